@@ -1,0 +1,1 @@
+"""The hardware: synthesizable Amaranth, a folder a block."""

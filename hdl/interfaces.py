@@ -1,0 +1,203 @@
+"""What passes between the large blocks: front end and SM, and an SM and its two pipes."""
+
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from baikal.arch import isa
+from baikal.arch.config import MEMORY_PORTS, WARP_SIZE, Config
+from baikal.arch.faults import Cause
+from baikal.hdl import axi
+from baikal.hdl.streams import flow
+
+SHARED_BITS = 18
+LOCAL_BITS = 20
+SLOT_BITS = 3
+ROOM_DELAY = 6
+"""The first beat of a memory request arrives at most this many cycles after the cycle in which `room` allowed it."""
+
+
+def vector(config: Config) -> data.ArrayLayout:
+    """A word for each lane. In beat `n`, lane `l` is thread `n * lanes + l` of the warp."""
+    return data.ArrayLayout(32, config.lanes)
+
+
+class KernelSetup(data.Struct):
+    code: 32
+    """The address in device memory of the first instruction, a multiple of 256."""
+    threads: 11
+    """In a block."""
+    registers: 8
+    shared_bytes: SHARED_BITS
+    local_base: 32
+    """The window offset of this SM's local memory, a multiple of 512: `local_bytes` for every thread that it can hold."""
+    local_bytes: LOCAL_BITS
+    """For each thread, a multiple of 16."""
+
+
+class ConstantWrite(data.Struct):
+    index: range(isa.CONSTANT_WORDS)
+    value: 32
+
+
+class BlockIndex(data.Struct):
+    x: 32
+    y: 16
+    z: 16
+
+
+class Fault(data.Struct):
+    cause: Cause
+    warp: 6
+    """The warp's slot."""
+    lane: range(WARP_SIZE)
+    pc: isa.PC_BITS
+    address: 32
+
+
+def sm_control() -> wiring.Signature:
+    """An SM as the front end drives it."""
+    return wiring.Signature(
+        {
+            # Taken only while the SM is idle. It invalidates the L1.
+            "kernel": Out(stream.Signature(KernelSetup)),
+            # Written while the SM is idle, before the kernel's first block.
+            "constant": Out(flow(ConstantWrite)),
+            # Taken when the block can start.
+            "block": Out(stream.Signature(BlockIndex)),
+            # Level: no block is resident and every write has landed. Low from the cycle after a block is taken.
+            "idle": In(1),
+            # Level: drop every warp. Hold it until `idle`; the next kernel then finds the SM as after a reset.
+            "halt": Out(1),
+            # After any cause but UNMAPPED the kernel cannot end, and must be halted.
+            "fault": In(flow(Fault)),
+            # Strobe: issue the parked instructions again.
+            "replay": Out(1),
+            # Strobe, while idle: code has been written.
+            "invalidate_code": Out(1),
+            # Strobe: a warp has executed an instruction.
+            "retired": In(1),
+            # The bytes of the heap that are mapped, a multiple of 4 KiB: see `arch.window`.
+            "heap_bytes": Out(32),
+            "clock": Out(64),
+        }
+    )
+
+
+def arithmetic_pipe(config: Config) -> wiring.Signature:
+    """The arithmetic pipe as its SM drives it: a beat in every cycle, the results a fixed number of cycles later.
+
+    It never stalls and knows nothing of masks. For `vote`, `b` holds the ballot. An instruction of the quarter-rate
+    unit comes four times, and `d` is meaningful only in the lanes whose number modulo 4 is `quarter`.
+    """
+    return wiring.Signature(
+        {
+            "op": Out(isa.Op),
+            "modifiers": Out(isa.MODIFIER_BITS),
+            "quarter": Out(2),
+            **{operand: Out(vector(config)) for operand in "abc"},
+            "pa": Out(config.lanes),
+            "pb": Out(config.lanes),
+            "d": In(vector(config)),
+            "pd": In(config.lanes),
+        }
+    )
+
+
+def memory_tag(config: Config) -> data.StructLayout:
+    """Names a load in flight. The memory pipe hands it back untouched."""
+    return data.StructLayout({"warp": range(config.warps), "slot": SLOT_BITS})
+
+
+def memory_instruction(config: Config) -> data.StructLayout:
+    """What is the same in every beat of a memory instruction."""
+    return data.StructLayout(
+        {
+            "op": isa.Op,
+            "modifiers": isa.MODIFIER_BITS,
+            "immediate": 32,
+            "mask": WARP_SIZE,  # the executing threads; it may be empty
+            "tag": memory_tag(config),
+            "writes": 1,  # whether there is a destination
+            "row": range(config.rows),  # the first destination register
+            "pc": isa.PC_BITS,
+            "shared_base": SHARED_BITS,  # where the block's shared memory starts, a multiple of SHARED_GRANULE
+            "local_base": 32,  # the window offset of the warp's `32 * local_bytes`
+        }
+    )
+
+
+def memory_pipe(config: Config) -> wiring.Signature:
+    """The memory pipe as its SM drives it.
+
+    An instruction has a part for each register that it reads through `c`, and at least one. A part is `config.beats`
+    requests in consecutive cycles; part `n` repeats `a` and `b` and has register `c + n`. Parts come in order, perhaps
+    with gaps, and with no other instruction between them. Operands are given for every lane, executing or not.
+    """
+    request = data.StructLayout(
+        {
+            "instruction": memory_instruction(config),
+            "part": 2,
+            "last_part": 1,
+            "beat": range(config.beats),
+            **{operand: vector(config) for operand in "abc"},
+        }
+    )
+    write = data.StructLayout(
+        {
+            "row": range(config.rows),
+            "beat": range(config.beats),
+            "mask": config.lanes,
+            "data": vector(config),
+            "tag": memory_tag(config),
+            "last": 1,
+        }
+    )
+    verdict = data.StructLayout({"warp": range(config.warps), "park": 1})
+    return wiring.Signature(
+        {
+            "request": Out(flow(request)),
+            # Level: a part may be issued. See ROOM_DELAY.
+            "room": In(1),
+            # Exactly one for each `fence`, and for each `ld`, `st` and `atom` whose space is not SHARED; the warp waits
+            # for it. A parked instruction has had no effect and gets no write. Faults other than UNMAPPED need none.
+            "verdict": In(flow(verdict)),
+            # An instruction with `writes` ends in a write with `last`, even if its mask is empty. Instructions may end
+            # in any order, and their writes may interleave. A write waits while the arithmetic pipe has its bank.
+            "write": In(stream.Signature(write)),
+            "fault": In(flow(Fault)),
+            # Level: no request is inside, no bus transaction is open. It comes after a fault too, if writes are taken.
+            "idle": In(1),
+            # Strobe, while idle: invalidate the L1.
+            "invalidate": Out(1),
+            # Levels, which change only while idle, but for `heap_bytes` before a replay.
+            "shared_bytes": Out(SHARED_BITS),
+            "local_bytes": Out(LOCAL_BITS),
+            "heap_bytes": Out(32),
+        }
+    )
+
+
+def memory_ports() -> wiring.Member:
+    """A master on each of the core's memory ports."""
+    return Out(axi.signature()).array(MEMORY_PORTS)
+
+
+def sm_trace(config: Config) -> wiring.Signature:
+    """What an SM does, for comparison with the model. Nothing in the hardware reads it."""
+    warp = range(config.warps)
+
+    def event(**fields: object) -> wiring.Member:
+        return Out(flow(data.StructLayout(fields)))
+
+    write = event(warp=warp, row=range(config.rows), beat=range(config.beats), mask=config.lanes, data=vector(config))
+    return wiring.Signature(
+        {
+            # A warp starts in a slot; its register `n` is row `first_row + n`.
+            "launch": event(warp=warp, block=BlockIndex, warp_in_block=5, first_row=range(config.rows)),
+            # Once for each instruction, in program order, and before its writes.
+            "execute": event(warp=warp, pc=isa.PC_BITS, active=WARP_SIZE, executing=WARP_SIZE),
+            "arithmetic_write": write,
+            "memory_write": write,
+            "predicate_write": event(warp=warp, index=4, mask=WARP_SIZE, value=WARP_SIZE),
+        }
+    )

@@ -1,0 +1,1 @@
+"""The simulated devices: the Verilator harness and the functional model."""

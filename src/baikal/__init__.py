@@ -1,0 +1,1 @@
+"""Baikal: an open GPU that runs unmodified CUDA programs."""

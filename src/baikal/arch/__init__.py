@@ -1,0 +1,1 @@
+"""What hardware and software agree on. Nothing here imports another part of Baikal."""

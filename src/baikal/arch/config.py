@@ -1,0 +1,142 @@
+"""The shape of a device, and the named presets."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+
+WARP_SIZE = 32
+MAX_THREAD_REGISTERS = 255
+MEMORY_PORTS = 4
+KIB = 1024
+
+
+class ConfigError(ValueError):
+    """A configuration that cannot be built."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    """One device. Every size but `sms` is that of a single SM."""
+
+    name: str
+    sms: int = 1
+    lanes: int = 16
+    """Threads of a warp that execute in one cycle."""
+    warps: int = 48
+    blocks: int = 16
+    """Most blocks resident at once."""
+    registers: int = 64 * KIB
+    shared_bytes: int = 64 * KIB
+    l1_bytes: int = 32 * KIB
+    cached_instructions: int = 2048
+    misses: int = 32
+    """Most L1 lines being fetched at once."""
+
+    def __post_init__(self) -> None:
+        for key, allowed in _ALLOWED.items():
+            value = getattr(self, key)
+            if value not in allowed:
+                choices = f"{allowed[0]} to {allowed[-1]}" if isinstance(allowed, range) else ", ".join(map(str, allowed))
+                raise ConfigError(f"{key}={value} is not possible; choose from {choices}")
+
+    @classmethod
+    def parse(cls, text: str) -> Config:
+        """Reads `PRESET[,KEY=VALUE...]`."""
+        name, *settings = (part.strip() for part in text.split(","))
+        if name not in PRESETS:
+            raise ConfigError(f"unknown preset {name!r}; choose from {', '.join(PRESETS)}")
+        changes = {}
+        for setting in settings:
+            key, _, value = (part.strip() for part in setting.partition("="))
+            if key not in _ALLOWED:
+                raise ConfigError(f"unknown configuration key {key!r}; choose from {', '.join(_ALLOWED)}")
+            if not (value.isascii() and value.isdigit() and len(value) < 10):
+                raise ConfigError(f"{key} needs a whole number, as in {key}={getattr(PRESETS[name], key)}; got {value!r}")
+            changes[key] = int(value)
+        return dataclasses.replace(PRESETS[name], name=name, **changes)
+
+    def __str__(self) -> str:
+        """The shortest text that `parse` turns into this configuration."""
+        preset = PRESETS.get(self.name)
+        changed = [key for key in _ALLOWED if getattr(self, key) != getattr(preset, key, None)]
+        return ",".join([self.name, *(f"{key}={getattr(self, key)}" for key in changed)])
+
+    @property
+    def beats(self) -> int:
+        """Cycles that a warp takes to pass through a pipe."""
+        return WARP_SIZE // self.lanes
+
+    @property
+    def rows(self) -> int:
+        """Rows of the register file. A row is one register of all the threads of a warp."""
+        return self.registers // WARP_SIZE
+
+    @property
+    def max_block_threads(self) -> int:
+        return min(1024, self.warps * WARP_SIZE)
+
+    @property
+    def max_block_shared_bytes(self) -> int:
+        """What a block may have without opting in to more."""
+        return min(48 * KIB, self.shared_bytes)
+
+    def max_registers(self, block_threads: int) -> int:
+        """The most registers that a thread may have if a block of this size is to fit."""
+        return min(MAX_THREAD_REGISTERS, self.rows // warps_for(block_threads))
+
+    def resident_blocks(self, block_threads: int, registers: int, shared_bytes: int) -> int:
+        """How many blocks an SM holds at once. `shared_bytes` counts in multiples of `SHARED_GRANULE`."""
+        warps = warps_for(block_threads)
+        granules = -(-shared_bytes // SHARED_GRANULE)
+        return min(
+            self.blocks,
+            self.warps // warps,
+            self.rows // (warps * max(registers, 1)),
+            self.shared_bytes // SHARED_GRANULE // granules if granules else self.blocks,
+        )
+
+
+SHARED_GRANULE = 128
+"""A block's shared memory starts at a multiple of this."""
+
+
+def warps_for(threads: int) -> int:
+    return -(-threads // WARP_SIZE)
+
+
+def _powers_of_two(low: int, high: int) -> tuple[int, ...]:
+    return tuple(1 << bit for bit in range(low.bit_length() - 1, high.bit_length()))
+
+
+_ALLOWED: dict[str, range | tuple[int, ...]] = {
+    "sms": range(1, 5),
+    "lanes": _powers_of_two(4, 32),
+    "warps": range(4, 65),
+    "blocks": range(2, 33),
+    "registers": _powers_of_two(8 * KIB, 128 * KIB),
+    "shared_bytes": _powers_of_two(4 * KIB, 128 * KIB),
+    "l1_bytes": _powers_of_two(4 * KIB, 64 * KIB),
+    "cached_instructions": _powers_of_two(128, 8192),
+    "misses": _powers_of_two(4, 32),
+}
+
+PRESETS = {
+    config.name: config
+    for config in (
+        Config(name="kv260"),
+        Config(name="kcu116", sms=2),
+        Config(
+            name="tiny",
+            lanes=4,
+            warps=8,
+            blocks=4,
+            registers=16 * KIB,
+            shared_bytes=16 * KIB,
+            l1_bytes=4 * KIB,
+            cached_instructions=512,
+            misses=8,
+        ),
+    )
+}
+DEFAULT_PRESET = "kv260"

@@ -1,0 +1,22 @@
+"""Why a kernel or a copy stops."""
+
+from amaranth.lib import enum
+
+
+class Cause(enum.IntEnum, shape=4):
+    NONE = 0
+    UNMAPPED = 1
+    """A global address with no memory behind it. The warp is parked, and goes on if the access is replayed."""
+    MISALIGNED = 2
+    SHARED_RANGE = 3
+    """An address beyond the block's shared memory."""
+    LOCAL_RANGE = 4
+    """An address beyond the thread's local memory: a stack overflow."""
+    ILLEGAL_INSTRUCTION = 5
+    TRAP = 6
+    """The `trap` instruction. Its operand is reported in place of an address."""
+    BUS_ERROR = 7
+    """An AXI response other than OKAY."""
+    BLOCK_TOO_LARGE = 8
+    """A launch whose block is empty, or does not fit an empty SM."""
+    BAD_COMMAND = 9

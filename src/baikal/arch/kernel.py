@@ -1,0 +1,95 @@
+"""An assembled kernel: what the assembler hands to the driver.
+
+Code holds no addresses, so it can be cached and loaded anywhere. Whatever is known only at a launch reaches it through
+the constant bank, whose words the kernel describes and the driver fills in.
+"""
+
+import enum
+from dataclasses import dataclass
+
+
+class Launch(enum.Enum):
+    """Facts of a launch."""
+
+    NTID_X = enum.auto()
+    NTID_Y = enum.auto()
+    NTID_Z = enum.auto()
+    NCTAID_X = enum.auto()
+    NCTAID_Y = enum.auto()
+    NCTAID_Z = enum.auto()
+    PER_NTID_X = enum.auto()
+    """`reciprocal(ntid.x)`."""
+    PER_NTID_XY = enum.auto()
+    """`reciprocal(ntid.x * ntid.y)`."""
+    WINDOW_HIGH = enum.auto()
+    """The high half of every valid pointer."""
+    PARAMETERS = enum.auto()
+    """The window offset of a copy of the parameters in global memory. The driver makes one only if this is used."""
+    DYNAMIC_SHARED_BYTES = enum.auto()
+    LOCAL_BYTES = enum.auto()
+    """The size of a thread's local memory."""
+    GRID_WORKSPACE = enum.auto()
+    """The window offset of the workspace of a cooperative launch, else 0."""
+    GRID_ID = enum.auto()
+    SMS = enum.auto()
+    WARP_SLOTS = enum.auto()
+
+
+RECIPROCAL_BITS = 20
+
+
+def reciprocal(divisor: int) -> int:
+    """`n * reciprocal(d) >> RECIPROCAL_BITS` is `n // d` for a thread's number `n` and `d` up to 1,024."""
+    return -(-(1 << RECIPROCAL_BITS) // divisor)
+
+
+@dataclass(frozen=True)
+class Literal:
+    value: int
+
+
+@dataclass(frozen=True)
+class ParameterWord:
+    """Four bytes of the parameters, padded with zeros beyond their end."""
+
+    offset: int
+
+
+@dataclass(frozen=True)
+class ParameterPointer:
+    """The low half of the eight bytes of the parameters at `offset` if their high half is the window's, else 0."""
+
+    offset: int
+
+
+@dataclass(frozen=True)
+class SymbolAddress:
+    """The window offset of one of the module's `.global` or `.const` variables, plus `addend`."""
+
+    name: str
+    addend: int = 0
+
+
+Constant = Launch | Literal | ParameterWord | ParameterPointer | SymbolAddress
+
+
+@dataclass(frozen=True)
+class Parameter:
+    offset: int
+    size_bytes: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kernel:
+    name: str
+    code: bytes
+    constants: tuple[Constant, ...]
+    parameters: tuple[Parameter, ...]
+    registers: int
+    """For each thread."""
+    shared_bytes: int
+    """Static shared memory, padded so that dynamic shared memory starts here."""
+    local_bytes: int
+    """For each thread, a multiple of 16."""
+    recursive: bool = False
+    """Whether the driver must add the stack limit to `local_bytes`."""
