@@ -1,0 +1,98 @@
+"""The pytest side of a bench: builds a component with Verilator and runs a module's cocotb tests on it."""
+
+import json
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import cocotb
+import find_libpython
+from cocotb_tools import config as cocotb_config
+from cocotb_tools.check_results import get_results
+
+from baikal.hdl import emit
+from baikal.tools import cache, verilator
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+DEFAULT_SEED = 1
+TOP = "dut"
+
+
+def run_bench(component, bench_file, *, tests=None, optimise=0, **parameters):
+    """Runs the cocotb tests in `bench_file` on `component`; they get `parameters` from `support.parameters()`.
+
+    `tests` is a regular expression that picks some of them. `optimise` is g++'s level: raise it only for a bench that
+    spends its time in the design rather than in Python. Registers and RAMs power up with random contents.
+
+    In the environment, BAIKAL_SEED sets the seed (a number, or `random`), BAIKAL_WAVES names an FST file to write, and
+    COCOTB_TEST_FILTER overrides `tests`.
+    """
+    __tracebackhide__ = True
+    chosen = os.environ.get("BAIKAL_SEED", DEFAULT_SEED)
+    seed = int.from_bytes(os.urandom(3)) + 1 if chosen == "random" else int(chosen)
+    waves = os.environ.get("BAIKAL_WAVES")
+    ports = [(port.name, port.path, port.is_input, port.value.shape().signed) for port in emit.ports(component)]
+    command = [_build(component, [name for name, *_ in ports], optimise, bool(waves))]
+    command += ["+verilator+rand+reset+2", f"+verilator+seed+{seed % (2**31 - 1) or 1}"]
+    command += ["--trace", "--trace-file", Path(waves).absolute()] if waves else []
+
+    print(f"BAIKAL_SEED={seed}", flush=True)
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        (folder / "ports.json").write_text(json.dumps(ports))
+        (folder / "parameters.pickle").write_bytes(pickle.dumps(parameters))
+        environment = _environment(Path(bench_file).resolve(), folder, seed, tests)
+        status = subprocess.run(command, cwd=folder, env=environment, stdin=subprocess.DEVNULL).returncode
+        assert (folder / "results.xml").exists(), f"the simulator ended with status {status}; BAIKAL_SEED={seed}"
+        ran, failed = get_results(folder / "results.xml")
+    assert ran, "no cocotb test was run"
+    assert not failed, f"{failed} of {ran} cocotb tests failed; BAIKAL_SEED={seed}"
+
+
+def _build(component, port_names, optimise, waves):
+    design = emit.to_verilog(component, TOP, power_up_values=False)
+    # Only the ports are reachable from Python, which leaves Verilator free to optimise the rest.
+    visible = "".join(f'public_flat_rw -module "{TOP}" -var "{name}"\n' for name in ("clk", "rst", *port_names))
+    main = cocotb_config.share_dir / "lib" / "verilator" / "verilator.cpp"
+    libraries = cocotb_config.libs_dir
+
+    def make(folder):
+        (folder / "design.v").write_text(design)
+        (folder / "ports.vlt").write_text("`verilator_config\n" + visible)
+        verilator.build(
+            folder / "bench",
+            [folder / "ports.vlt", folder / "design.v"],
+            main,
+            optimise=optimise,
+            waves=waves,
+            vpi=True,
+            options=["--top-module", TOP],
+            link=[f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-lcocotbvpi_verilator"],
+        )
+
+    key = [design, cocotb.__version__, str(libraries), repr((optimise, waves)), Path(verilator.__file__)]
+    return cache.cached("bench", key, make, doing="building the bench") / "bench"
+
+
+def _environment(bench_file, folder, seed, tests):
+    if bench_file.is_relative_to(REPOSITORY):
+        root, module = REPOSITORY, ".".join(bench_file.relative_to(REPOSITORY).with_suffix("").parts)
+    else:
+        root, module = bench_file.parent, bench_file.stem
+    return {
+        "COCOTB_TRUST_INERTIAL_WRITES": "1",
+        **({"COCOTB_TEST_FILTER": tests} if tests else {}),
+        **os.environ,
+        "BAIKAL_BENCH": str(folder),
+        "COCOTB_RANDOM_SEED": str(seed),
+        "COCOTB_RESULTS_FILE": str(folder / "results.xml"),
+        "COCOTB_TEST_MODULES": module,
+        "COCOTB_TOPLEVEL": TOP,
+        "GPI_USERS": f"{find_libpython.find_libpython()};{cocotb_config.pygpi_entry_point()}",
+        "PYGPI_PYTHON_BIN": sys.executable,
+        "PYTHONPATH": os.pathsep.join([str(root), str(REPOSITORY), *sys.path]),
+        "TOPLEVEL_LANG": "verilog",
+    }

@@ -1,0 +1,159 @@
+"""A component -> Verilog, with a flat port for every field, and `clk` and `rst`.
+
+Member `x`, a stream of structs, becomes `x_valid`, `x_ready` and `x_FIELD`; a payload without fields is `x_payload`.
+An index follows its array's name (`a0`, `a1`), and a signal follows its AXI channel's (`m_axi0_awaddr`).
+"""
+
+import re
+import tempfile
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from amaranth import ClockDomain, ClockSignal, Const, Fragment, Instance, ResetSignal, Signal, Value
+from amaranth.back import rtlil
+from amaranth.hdl import Elaboratable, _ast, _ir
+from amaranth.lib import data, wiring
+
+from baikal.tools import yosys
+
+_AXI_CHANNELS = ("aw", "w", "b", "ar", "r")
+
+MemberPath = tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class Port:
+    name: str
+    path: MemberPath
+    """The way to it through members, fields and indices."""
+    is_input: bool
+    value: Value
+
+
+def ports(component: Any) -> list[Port]:
+    """The Verilog ports but `clk` and `rst`. Constants, such as a flow's `ready`, and empty fields have none."""
+    found: dict[str, Port] = {}
+    for member_path, member, whole in component.signature.flatten(component):
+        if isinstance(Value.cast(whole), Const):
+            continue
+        for path, value in _leaves(member_path, whole):
+            name = flat_name(path)
+            if name in found:
+                raise NameError(f"{found[name].path} and {path} would both be the port {name}")
+            if len(value):
+                found[name] = Port(name, path, member.flow == wiring.In, value)
+    return list(found.values())
+
+
+def flat_name(path: MemberPath) -> str:
+    steps = [step for place, step in enumerate(path) if step != "payload" or not _is_field(path[place + 1 :])]
+    name = str(steps[0])
+    for place in range(1, len(steps)):
+        names_axi_signal = steps[place - 1] in _AXI_CHANNELS and place == len(steps) - 1
+        name += f"{steps[place]}" if isinstance(steps[place], int) or names_axi_signal else f"_{steps[place]}"
+    return name
+
+
+def _is_field(rest: MemberPath) -> bool:
+    return bool(rest) and isinstance(rest[0], str)
+
+
+def _leaves(path: MemberPath, value: Any) -> Iterator[tuple[MemberPath, Value]]:
+    layout = data.Layout.cast(value.shape()) if isinstance(value, data.View) else None
+    if isinstance(layout, data.StructLayout | data.ArrayLayout):
+        for key, _ in layout:
+            yield from _leaves((*path, key), value[key])
+    else:
+        yield path, Value.cast(value)
+
+
+def replicated(constructor: Callable[..., wiring.Component], *args: Hashable, **kwargs: Hashable) -> Any:
+    """Stands for `constructor(*args, **kwargs)`, but all that are made alike share one Verilog module.
+
+    Amaranth would elaborate and write each anew. The component may use only its ports and the `sync` domain.
+    """
+    return _Replica(constructor(*args, **kwargs), (constructor, args, tuple(sorted(kwargs.items()))))
+
+
+class _Replica(Elaboratable):
+    def __init__(self, component: wiring.Component, recipe: Hashable) -> None:
+        self._component = component
+        self._recipe = recipe
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._component, name)
+
+    def elaborate(self, platform: Any) -> Any:
+        if not isinstance(platform, _Design):
+            return self._component
+        self._component._MustUse__used = True  # type: ignore[attr-defined]
+        return Instance(
+            platform.shared_module(self._recipe, self._component),
+            ("i", "clk", ClockSignal()),
+            ("i", "rst", ResetSignal()),
+            *(("i" if port.is_input else "o", port.name, port.value) for port in ports(self._component)),
+        )
+
+
+class _ModuleEmitter(rtlil.ModuleEmitter):
+    def emit_memory(self, cell_idx: int, cell: Any) -> None:
+        """A RAM that is given no contents gets no `initial` block, which would be most of the Verilog."""
+        if any(cell.init):
+            super().emit_memory(cell_idx, cell)
+
+
+class _Design:
+    """The modules of one Verilog file. It is passed to `elaborate` as the platform."""
+
+    def __init__(self, top: str) -> None:
+        self._top = top
+        self._shared: dict[Hashable, str] = {}
+        self.rtlil = rtlil.Design(emit_src=False)
+
+    def shared_module(self, recipe: Hashable, component: wiring.Component) -> str:
+        if recipe not in self._shared:
+            name = f"{self._top}_" + re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", type(component).__name__).strip("_").lower()
+            if name in self._shared.values():
+                name += f"_{len(self._shared)}"
+            self._shared[recipe] = name
+            self.add(component, name)
+        return self._shared[recipe]
+
+    def add(self, component: wiring.Component, name: str) -> None:
+        fragment = Fragment.get(component, self)
+        domain = ClockDomain("sync")
+        fragment.add_domains(domain)
+        pins = {"clk": (domain.clk, _ir.PortDirection.Input), "rst": (domain.rst, _ir.PortDirection.Input)}
+        for port in ports(component):
+            pin = port.value
+            if not isinstance(pin, Signal):
+                pin = Signal(len(port.value), name=port.name)
+                fragment.add_statements("comb", port.value.eq(pin) if port.is_input else pin.eq(port.value))
+            pins[port.name] = (pin, _ir.PortDirection.Input if port.is_input else _ir.PortDirection.Output)
+
+        # This is `rtlil.convert_fragment`, which offers no way to choose the emitter.
+        netlist = _ir.build_netlist(fragment, ports=pins, name=name)
+        empty = rtlil.EmptyModuleChecker(netlist)
+        for index, module in enumerate(netlist.modules):
+            if index == 0 or not empty.is_empty(index):
+                builder = self.rtlil.module(".".join(module.name))
+                _ModuleEmitter(builder, netlist, module, _ast.SignalDict(), empty_checker=empty).emit()
+
+
+def to_rtlil(component: wiring.Component, name: str = "top") -> str:
+    design = _Design(name)
+    design.add(component, name)
+    return str(design.rtlil)
+
+
+def to_verilog(component: wiring.Component, name: str = "top", *, power_up_values: bool = True) -> str:
+    """The Verilog of module `name` and all below it. Without `power_up_values`, only `rst` sets a register."""
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        (folder / "design.il").write_text(to_rtlil(component, name))
+        script = ["read_rtlil design.il", "proc -nomux -norom", "memory_collect"]
+        script += [] if power_up_values else ["attrmap -remove init"]
+        yosys.run([*script, "write_verilog -norename -noattr design.v"], folder)
+        return (folder / "design.v").read_text()
