@@ -1,22 +1,18 @@
-"""A component -> Verilog, with a flat port for every field, and `clk` and `rst`.
+"""A component -> Yosys's RTLIL, with a flat port for every field, and `clk` and `rst`.
 
 Member `x`, a stream of structs, becomes `x_valid`, `x_ready` and `x_FIELD`; a payload without fields is `x_payload`.
 An index follows its array's name (`a0`, `a1`), and a signal follows its AXI channel's (`m_axi0_awaddr`).
 """
 
 import re
-import tempfile
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from amaranth import ClockDomain, ClockSignal, Const, Fragment, Instance, ResetSignal, Signal, Value
 from amaranth.back import rtlil
 from amaranth.hdl import Elaboratable, _ast, _ir
 from amaranth.lib import data, wiring
-
-from baikal.tools import yosys
 
 _AXI_CHANNELS = ("aw", "w", "b", "ar", "r")
 
@@ -146,14 +142,3 @@ def to_rtlil(component: wiring.Component, name: str = "top") -> str:
     design = _Design(name)
     design.add(component, name)
     return str(design.rtlil)
-
-
-def to_verilog(component: wiring.Component, name: str = "top", *, power_up_values: bool = True) -> str:
-    """The Verilog of module `name` and all below it. Without `power_up_values`, only `rst` sets a register."""
-    with tempfile.TemporaryDirectory() as temporary:
-        folder = Path(temporary)
-        (folder / "design.il").write_text(to_rtlil(component, name))
-        script = ["read_rtlil design.il", "proc -nomux -norom", "memory_collect"]
-        script += [] if power_up_values else ["attrmap -remove init"]
-        yosys.run([*script, "write_verilog -norename -noattr design.v"], folder)
-        return (folder / "design.v").read_text()

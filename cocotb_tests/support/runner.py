@@ -15,6 +15,7 @@ from cocotb_tools.check_results import get_results
 
 from baikal.hdl import emit
 from baikal.tools import cache, verilator
+from baikal.tools.verilog import to_verilog
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 DEFAULT_SEED = 1
@@ -53,7 +54,7 @@ def run_bench(component, bench_file, *, tests=None, optimise=0, **parameters):
 
 
 def _build(component, port_names, optimise, waves):
-    design = emit.to_verilog(component, TOP, power_up_values=False)
+    design = to_verilog(component, TOP, power_up_values=False)
     # Only the ports are reachable from Python, which leaves Verilator free to optimise the rest.
     visible = "".join(f'public_flat_rw -module "{TOP}" -var "{name}"\n' for name in ("clk", "rst", *port_names))
     main = cocotb_config.share_dir / "lib" / "verilator" / "verilator.cpp"

@@ -1,0 +1,67 @@
+"""The `baikal` command. Each subcommand is a module here, imported only when it is run.
+
+A module's docstring is its help. It defines `add_arguments(parser)` and `main(args)`, or else `main_raw(argv)` to get
+its arguments unparsed; either returns the exit status.
+"""
+
+import argparse
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from baikal.arch.config import ConfigError
+from baikal.errors import BaikalError
+
+COMMANDS = {
+    "run": "run a .cu file, or any command, against the device",
+    "nvcc": "nvcc, linking against Baikal's runtime",
+    "env": "print the export lines that do the same for Make and CMake",
+    "disasm": "list the machine code of a program's kernels",
+    "verilog": "write the core as Verilog, with its C header",
+    "synth": "estimate area and logic depth with Yosys",
+    "doctor": "show what is installed and what is missing",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    name = _parser().parse_args(arguments[:1]).command
+    try:
+        status = _dispatch(name, arguments[1:])
+        sys.stdout.flush()
+        return status
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would flush again as it exits
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        print(f"baikal: {f'{error.filename}: {error.strerror}' if error.filename else error}", file=sys.stderr)
+    except _user_errors() as error:
+        print(f"baikal: {error}", file=sys.stderr)
+    return 1
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="baikal", description="An open GPU that runs unmodified CUDA programs.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    return parser
+
+
+def _dispatch(name: str, arguments: list[str]) -> int:
+    module = importlib.import_module(f"{__name__}.{name}")
+    if hasattr(module, "main_raw"):
+        return module.main_raw(arguments)
+    parser = argparse.ArgumentParser(prog=f"baikal {name}", description=module.__doc__, allow_abbrev=False)
+    module.add_arguments(parser)
+    return module.main(parser.parse_args(arguments))
+
+
+def _user_errors() -> tuple[type[Exception], ...]:
+    """`arch` and `ptx` import nothing above them, so their errors are not `BaikalError`s."""
+    ptx = sys.modules.get("baikal.ptx")
+    return (BaikalError, ConfigError, *([ptx.PtxError] if ptx else []))

@@ -1,0 +1,20 @@
+"""A component -> Verilog."""
+
+import tempfile
+from pathlib import Path
+
+from amaranth.lib import wiring
+
+from baikal.hdl import emit
+from baikal.tools import yosys
+
+
+def to_verilog(component: wiring.Component, name: str = "top", *, power_up_values: bool = True) -> str:
+    """The Verilog of module `name` and all below it. Without `power_up_values`, only `rst` sets a register."""
+    script = ["read_rtlil design.il", "proc -nomux -norom", "memory_collect", "attrmap -modattr -remove generator"]
+    script += [] if power_up_values else ["attrmap -remove init"]
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        (folder / "design.il").write_text(emit.to_rtlil(component, name))
+        yosys.run([*script, "write_verilog -norename design.v"], folder)
+        return (folder / "design.v").read_text()
