@@ -1,0 +1,141 @@
+"""Loads, stores, atomics and shuffles. An access takes effect at once, so a fence has nothing to wait for."""
+
+from typing import Any
+
+import numpy as np
+
+from baikal.arch.config import WARP_SIZE
+from baikal.arch.faults import Cause
+from baikal.arch.isa import Mode, Op
+from baikal.arch.modifiers import Atomic, Shuffle, Space
+from baikal.arch.window import APERTURE_BYTES, HEAP_BASE, LOCAL_BASE, SHARED_BASE
+from baikal.sim.model.engine.native import array_at, compiled
+from baikal.sim.model.engine.state import ACCESS, BYTE, EXCHANGE, FULL, HALF, WORD, Record, extend, read, report, take
+
+_LEAST = -(1 << 63)
+_PIECE_BYTES = 16
+"""The local memories of a warp's threads are interleaved in pieces of this size."""
+
+
+@compiled
+def translate(grid: Record, block: Record, warp: Record, instruction: Record, executing: int, a: int, b: int) -> bool:
+    """Finds where in this process each thread's bytes are, or reports the first thread's fault."""
+    space, scale = take(instruction.modifiers, ACCESS.space), take(instruction.modifiers, ACCESS.scale)
+    size_bytes = 1 << take(instruction.modifiers, ACCESS.size)
+    for lane in range(WARP_SIZE):
+        if not executing >> lane & 1:
+            continue
+        address = (read(warp, a, lane) << scale) + read(warp, b, lane) + instruction.immediate & FULL
+        aperture = address & -APERTURE_BYTES if space == Space.GENERIC else 0
+        offset, cause = address, Cause.NONE
+        if space == Space.SHARED or aperture == SHARED_BASE:
+            offset -= aperture
+            if offset + size_bytes > grid.shared_bytes:
+                cause = Cause.SHARED_RANGE
+            warp.addresses[lane] = block.shared + offset
+        else:
+            if space == Space.LOCAL or aperture == LOCAL_BASE:
+                offset -= aperture
+                if offset + size_bytes > grid.local_bytes or instruction.op == Op.ATOM:
+                    cause = Cause.LOCAL_RANGE
+                piece, rest = offset // _PIECE_BYTES, offset % _PIECE_BYTES
+                offset = warp.local_base + (piece * WARP_SIZE + lane) * _PIECE_BYTES + rest
+            if cause == Cause.NONE and not 0 <= offset - HEAP_BASE < grid.heap_bytes:
+                cause = Cause.UNMAPPED
+            warp.addresses[lane] = grid.memory + offset - HEAP_BASE
+        if address & (size_bytes - 1):
+            cause = Cause.MISALIGNED
+        if cause != Cause.NONE:
+            report(grid, warp, cause.value, lane, address)
+            return False
+    return True
+
+
+@compiled
+def _updated(modifiers: int, old: int, operand: int, replacement: int, words: int) -> int:
+    """What an atomic leaves in memory. 64-bit values fill the integer, so their top bit is its sign."""
+    signed = modifiers & ACCESS.signed
+    if words == 1:
+        greater = extend(old, 32, signed) > extend(operand, 32, signed)
+    else:
+        greater = old > operand if signed else old ^ _LEAST > operand ^ _LEAST
+    match take(modifiers, ACCESS.atomic):
+        case Atomic.ADD:
+            return old + operand
+        case Atomic.MIN:
+            return operand if greater else old
+        case Atomic.MAX:
+            return old if greater else operand
+        case Atomic.INC:
+            return 0 if greater or old == operand else old + 1
+        case Atomic.DEC:
+            return operand if greater or old == 0 else old - 1
+        case Atomic.AND:
+            return old & operand
+        case Atomic.OR:
+            return old | operand
+        case Atomic.XOR:
+            return old ^ operand
+        case Atomic.EXCH:
+            return operand
+    return replacement if old == operand else old
+
+
+@compiled
+def _atomic(warp: Record, instruction: Record, lane: int, c: int, stride: int, words: int) -> None:
+    memory = array_at(warp.addresses[lane], words, WORD)
+    old: Any = 0
+    operand = replacement = 0
+    for n in range(words):
+        old |= np.int64(memory[n]) << 32 * n
+        operand |= read(warp, c + n * stride, lane) << 32 * n
+        replacement |= read(warp, c + (words + n) * stride, lane) << 32 * n
+    new = _updated(instruction.modifiers, old, operand, replacement, words)
+    for n in range(words):
+        memory[n] = new >> 32 * n & FULL
+    for n in range(instruction.written):
+        warp.registers[instruction.d + n, lane] = old >> 32 * n & FULL
+
+
+@compiled
+def transfer(warp: Record, instruction: Record, executing: int, c: int) -> None:
+    """Carries out an access that has been translated, lowest thread first."""
+    op, d = instruction.op, instruction.d
+    size_bytes = 1 << take(instruction.modifiers, ACCESS.size)
+    words = size_bytes // 4
+    stride = 1 if instruction.c_mode == Mode.REGISTER else 0
+    for lane in range(WARP_SIZE):
+        if not executing >> lane & 1:
+            continue
+        address = warp.addresses[lane]
+        if op == Op.ATOM:
+            _atomic(warp, instruction, lane, c, stride, words)
+        elif op == Op.LD and words:
+            for n in range(instruction.written):
+                warp.registers[d + n, lane] = array_at(address, words, WORD)[n]
+        elif op == Op.LD:
+            loaded: Any = np.int64(array_at(address, 1, BYTE)[0] if size_bytes == 1 else array_at(address, 1, HALF)[0])
+            warp.registers[d, lane] = extend(loaded, 8 * size_bytes, instruction.modifiers & ACCESS.signed) & FULL
+        elif words:
+            for n in range(words):
+                array_at(address, words, WORD)[n] = warp.registers[c + n * stride, lane]
+        elif size_bytes == 1:
+            array_at(address, 1, BYTE)[0] = read(warp, c, lane) & 0xFF
+        else:
+            array_at(address, 1, HALF)[0] = read(warp, c, lane) & 0xFFFF
+
+
+@compiled
+def shuffle(warp: Record, instruction: Record, executing: int, a: int, c: int) -> None:
+    mode = take(instruction.modifiers, EXCHANGE.mode)
+    fetched = warp.addresses  # every thread reads before any writes
+    for lane in range(WARP_SIZE):
+        n = read(warp, a, lane) & 31
+        if mode == Shuffle.UP or mode == Shuffle.DOWN:
+            source = lane - n if mode == Shuffle.UP else lane + n
+        else:
+            source = n if mode == Shuffle.IDX else lane ^ n
+        fetched[lane] = read(warp, c, source if 0 <= source < WARP_SIZE else lane)
+    for lane in range(WARP_SIZE):
+        if executing >> lane & 1:
+            warp.registers[instruction.d, lane] = fetched[lane]

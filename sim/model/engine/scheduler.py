@@ -1,0 +1,197 @@
+"""Starts blocks, and gives every warp that can run a turn of a few instructions."""
+
+import numpy as np
+
+from baikal.arch.config import WARP_SIZE
+from baikal.arch.faults import Cause
+from baikal.arch.isa import Mode, Op, Special, ThreadIndex
+from baikal.sim.model.engine import access, control, lanes
+from baikal.sim.model.engine.native import array_at, compiled
+from baikal.sim.model.engine.state import (
+    BLOCK,
+    EVENT,
+    FULL,
+    GRID,
+    INSTRUCTION,
+    NO_BARRIER,
+    ROW_A,
+    ROW_B,
+    ROW_C,
+    WARP,
+    Outcome,
+    Record,
+    extend,
+    lowest,
+    read,
+    report,
+)
+
+TURN = 61
+"""Instructions in a turn. A prime, so that a warp is not always stopped at the same place in a loop, holding a lock."""
+_WARP_BYTES = WARP.itemsize
+
+
+@compiled
+def clock(start: int, retired: int, beats: int, sms: int) -> int:
+    """The cycle count: as if every SM always had one pipe busy."""
+    return start + retired * beats // sms
+
+
+@compiled
+def _special(grid: Record, block: Record, warp: Record, which: int) -> int:
+    match which:
+        case Special.CTAID_X:
+            return block.x
+        case Special.CTAID_Y:
+            return block.y
+        case Special.CTAID_Z:
+            return block.z
+        case Special.ACTIVE:
+            return warp.active
+        case Special.LIVE:
+            return warp.live
+        case Special.WARP_SLOT:
+            return warp.slot
+        case Special.SM:
+            return warp.sm
+    now = clock(grid.start_clock, grid.retired, grid.beats, grid.sms)
+    return now if which == Special.CLOCK_LO else now >> 32
+
+
+@compiled
+def _operand(grid: Record, block: Record, warp: Record, mode: int, index: int, immediate: int, spare: int) -> int:
+    """The row that holds an operand: its register, or else `spare`."""
+    if mode == Mode.REGISTER:
+        return index
+    first, step = immediate, 0
+    if mode == Mode.SMALL:
+        first = extend(index, 8, 1)
+    elif mode == Mode.CONSTANT:
+        first = grid.constants[index]
+    elif mode == Mode.THREAD:
+        first, step = warp.number * WARP_SIZE if index == ThreadIndex.TID else 0, 1
+    elif mode == Mode.SPECIAL:
+        first = _special(grid, block, warp, index)
+    for lane in range(WARP_SIZE):
+        warp.registers[spare, lane] = first + step * lane & FULL
+    return spare
+
+
+@compiled
+def _log(grid: Record, block: Record, warp: Record, instruction: Record, pc: int, active: int, executing: int) -> None:
+    event = array_at(grid.events, grid.pause_at, EVENT)[grid.retired]
+    event.block, event.warp, event.pc, event.active, event.executing = block.number, warp.number, pc, active, executing
+    event.predicate = warp.predicates[instruction.pd]
+    for n in range(instruction.written):
+        for lane in range(WARP_SIZE):
+            event.values[n, lane] = warp.registers[instruction.d + n, lane]
+
+
+@compiled
+def _execute(grid: Record, block: Record, warps: np.ndarray, warp: Record, instruction: Record) -> bool:
+    """Returns False after a fault."""
+    op, pc, active = instruction.op, warp.pc, warp.active
+    executing = active & (warp.predicates[instruction.guard] ^ instruction.guard_flip)
+    a = _operand(grid, block, warp, instruction.a_mode, instruction.a, instruction.immediate, ROW_A)
+    b = _operand(grid, block, warp, instruction.b_mode, instruction.b, instruction.immediate, ROW_B)
+    c = _operand(grid, block, warp, instruction.c_mode, instruction.c, instruction.immediate, ROW_C)
+    if op == Op.ILLEGAL:
+        report(grid, warp, Cause.ILLEGAL_INSTRUCTION.value, 0, 0)
+        return False
+    if op >= Op.BRA:
+        guarded, value = executing, 0
+        if executing:
+            executing, value = control.agreeing(warp, executing, a), read(warp, a, lowest(executing))
+        if executing and op == Op.TRAP:
+            report(grid, warp, Cause.TRAP.value, lowest(executing), value)
+            return False
+        control.steer(block, warps, warp, instruction, executing, executing != guarded, value)
+    else:
+        if op < Op.LD:
+            lanes.compute(warp, instruction, executing, a, b, c)
+        elif op == Op.SHFL:
+            access.shuffle(warp, instruction, executing, a, c)
+        elif op != Op.FENCE:
+            if not access.translate(grid, block, warp, instruction, executing, a, b):
+                return False
+            access.transfer(warp, instruction, executing, c)
+        warp.pc = pc + 1 & control.PC_MASK
+    if grid.events:
+        _log(grid, block, warp, instruction, pc, active, executing)
+    grid.retired += 1
+    return True
+
+
+@compiled
+def _can_run(warp: Record) -> bool:
+    return warp.active != 0 and warp.barrier == NO_BARRIER
+
+
+@compiled
+def _is_stuck(warps: np.ndarray) -> bool:
+    running = 0
+    for number in range(len(warps)):
+        running += _can_run(warps[number])
+    return not running
+
+
+@compiled
+def _take_turn(grid: Record, block: Record, warps: np.ndarray, warp: Record) -> Outcome:
+    program = array_at(grid.program, grid.decoded, INSTRUCTION)
+    for _ in range(min(TURN, grid.pause_at - grid.retired)):
+        if not _can_run(warp):
+            break
+        if warp.pc < grid.decoded and program[warp.pc].join:
+            control.join(warp)
+        if warp.pc >= grid.decoded:
+            report(grid, warp, Cause.NONE.value, 0, 0)
+            return Outcome.FETCH
+        if not _execute(grid, block, warps, warp, program[warp.pc]):
+            return Outcome.FAULT
+    return Outcome.PAUSED
+
+
+@compiled
+def _start_block(grid: Record, block: Record, warps: np.ndarray) -> None:
+    """Registers, predicates and shared memory keep what the last block left in them."""
+    block.number = grid.started
+    block.x = grid.started % grid.size_x
+    block.y = grid.started // grid.size_x % grid.size_y
+    block.z = grid.started // grid.size_x // grid.size_y
+    block.live_warps = len(warps)
+    for barrier in range(len(block.arrived)):
+        block.arrived[barrier] = 0
+    for number in range(len(warps)):
+        warp = warps[number]
+        warp.live = warp.active = (1 << min(WARP_SIZE, grid.threads - number * WARP_SIZE)) - 1
+        warp.pc = warp.yielded = warp.waiting = warp.backward_branches = 0
+        warp.barrier = NO_BARRIER
+        for lane in range(WARP_SIZE):
+            warp.depths[lane] = 0
+    grid.started += 1
+
+
+def advance(address: int) -> int:
+    """Runs the grid at `address` for a while, and returns an `Outcome`. It goes on from where it last returned."""
+    grid = array_at(address, 1, GRID)[0]
+    blocks = array_at(grid.blocks, grid.resident, BLOCK)
+    empty_turns = 0
+    while empty_turns < grid.resident * grid.block_warps:
+        if grid.retired >= grid.pause_at:
+            return Outcome.PAUSED.value
+        place, number = grid.turn % grid.resident, grid.turn // grid.resident % grid.block_warps
+        block = blocks[place]
+        warps = array_at(grid.warps + place * grid.block_warps * _WARP_BYTES, grid.block_warps, WARP)
+        if not block.live_warps and grid.started < grid.size:
+            _start_block(grid, block, warps)
+        empty_turns = 0 if block.live_warps else empty_turns + 1
+        grid.fault_block = place
+        if _can_run(warps[number]):
+            outcome = _take_turn(grid, block, warps, warps[number])
+            if outcome != Outcome.PAUSED:
+                return outcome.value
+            # Only a block's own threads can wake it, so it is enough to look when one of its warps has stopped.
+            if block.live_warps and not _can_run(warps[number]) and _is_stuck(warps):
+                return Outcome.DEADLOCK.value
+        grid.turn += 1
+    return Outcome.FINISHED.value

@@ -1,0 +1,139 @@
+"""The records that the engine works on. Python makes them and hands over their addresses."""
+
+import enum
+from collections import namedtuple
+from typing import Any
+
+import numpy as np
+from amaranth.lib import data
+
+from baikal.arch import isa, modifiers
+from baikal.arch.config import WARP_SIZE
+from baikal.sim.model.engine.native import compiled
+
+Record = Any
+"""An element of an array of one of the types below."""
+
+FULL = 0xFFFF_FFFF
+BYTE, HALF, WORD = map(np.dtype, (np.uint8, np.uint16, np.uint32))
+MOST_WRITTEN = 4
+"""Registers that one instruction may write."""
+ROW_A, ROW_B, ROW_C, ROWS = range(isa.NO_REGISTER + 1, isa.NO_REGISTER + 5)
+"""Beyond the registers, a warp has a row for each operand that is not one."""
+
+
+class Outcome(enum.IntEnum):
+    """Why the engine has returned."""
+
+    PAUSED = 0
+    FINISHED = 1
+    FETCH = 2
+    """The instruction at `fault_pc` has not been decoded yet."""
+    FAULT = 3
+    """The instruction that the `fault_` fields name has had no effect, and is tried again if the grid goes on."""
+    DEADLOCK = 4
+    """Every live thread of block `fault_block` waits for another."""
+
+
+def _record(integers: str, **arrays: tuple[Any, ...]) -> np.dtype:
+    fields = [(name, np.int64) for name in integers.split()] + [(name, *shape) for name, shape in arrays.items()]
+    return np.dtype((np.record, np.dtype(fields, align=True)))
+
+
+INSTRUCTION = _record(
+    "op join modifiers immediate d pd a_mode a b_mode b c_mode c guard guard_flip pa pa_flip pb pb_flip written"
+)
+"""`_flip` is FULL for a negated predicate; `written` counts the registers from `d`."""
+
+WARP = _record(
+    "number slot sm local_base pc active live yielded waiting barrier backward_branches",
+    pcs=(np.int64, WARP_SIZE),
+    depths=(np.int64, WARP_SIZE),
+    awaited=(np.int64, WARP_SIZE),
+    predicates=(np.int64, isa.TRUE + 1),
+    addresses=(np.int64, WARP_SIZE),
+    registers=(np.uint32, (ROWS, WARP_SIZE)),
+)
+"""`number` counts within the block. The active threads are at `pc`, the others at their `pcs`. A waiting thread wants
+the threads in its `awaited`. `barrier` is the one at which the whole warp waits, or NO_BARRIER."""
+NO_BARRIER = -1
+
+BLOCK = _record(
+    "number x y z live_warps shared",
+    arrived=(np.int64, isa.BARRIERS),
+    expected=(np.int64, isa.BARRIERS),
+)
+"""A place for a block, which is free while it has no live warps."""
+
+EVENT = _record(
+    "block warp pc active executing predicate",
+    values=(np.uint32, (MOST_WRITTEN, WARP_SIZE)),
+)
+"""One instruction of one warp, with its destinations as they were afterwards."""
+
+GRID = _record(
+    "size_x size_y size threads shared_bytes local_bytes"  # the launch
+    " memory heap_bytes program decoded blocks resident warps block_warps events"  # addresses and sizes of arrays
+    " started turn retired pause_at start_clock beats sms"  # progress
+    " fault_cause fault_block fault_sm fault_warp fault_lane fault_pc fault_address",
+    constants=(np.uint32, isa.CONSTANT_WORDS),
+)
+"""`events` is 0, or has room for an event for every instruction up to `pause_at`."""
+
+
+def _masks(layout: type[data.Struct]) -> Any:
+    """Where each modifier lies in an instruction's `modifiers`."""
+    masks = {name: (1 << f.width) - 1 << f.offset for name, f in data.Layout.cast(layout)}
+    return namedtuple(layout.__name__, masks)(**masks)  # type: ignore[misc]
+
+
+INTEGER = _masks(modifiers.Integer)
+LOGIC = _masks(modifiers.Logic)
+SHIFT = _masks(modifiers.Shift)
+COMPARE = _masks(modifiers.Compare)
+DOT = _masks(modifiers.Dot)
+FLOAT = _masks(modifiers.Float)
+CONVERT = _masks(modifiers.Convert)
+APPROXIMATE = _masks(modifiers.Approximate)
+ACCESS = _masks(modifiers.Access)
+EXCHANGE = _masks(modifiers.Exchange)
+BRANCH = _masks(modifiers.Branch)
+BARRIER = _masks(modifiers.Barrier)
+
+
+@compiled
+def take(bits: int, mask: int) -> int:
+    """The value of the field under `mask`."""
+    return (bits & mask) // (mask & -mask)
+
+
+@compiled
+def extend(value: int, width: int, signed: int) -> int:
+    """The number in the low bits of `value`."""
+    value &= (1 << width) - 1
+    return value - (value >> (width - 1) << width) if signed else value
+
+
+@compiled
+def read(warp: Record, row: int, lane: int) -> int:
+    return np.int64(warp.registers[row, lane])  # type: ignore[return-value]
+
+
+@compiled
+def lowest(mask: int) -> int:
+    """The first thread of a mask that is not empty."""
+    lane = 0
+    while not mask >> lane & 1:
+        lane += 1
+    return lane
+
+
+@compiled
+def report(grid: Record, warp: Record, cause: int, lane: int, address: int) -> None:
+    """Records a fault of the instruction that the warp is at."""
+    grid.fault_cause = cause
+    grid.fault_sm = warp.sm
+    grid.fault_warp = warp.slot
+    grid.fault_lane = lane
+    grid.fault_pc = warp.pc
+    grid.fault_address = address
