@@ -86,7 +86,7 @@ class Reference(NamedTuple):
 Initial = Integer | Float | Reference
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Declaration:
     """A variable, register or parameter."""
 
