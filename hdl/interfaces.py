@@ -29,7 +29,7 @@ class KernelSetup(data.Struct):
     registers: 8
     shared_bytes: SHARED_BITS
     local_base: 32
-    """The window offset of this SM's local memory, a multiple of 512: `local_bytes` for every thread that it can hold."""
+    """The window offset of this SM's local memory, a multiple of 512: `local_bytes` for each thread it can hold."""
     local_bytes: LOCAL_BITS
     """For each thread, a multiple of 16."""
 
@@ -126,6 +126,10 @@ def memory_instruction(config: Config) -> data.StructLayout:
     )
 
 
+def memory_verdict(config: Config) -> data.StructLayout:
+    return data.StructLayout({"warp": range(config.warps), "park": 1})
+
+
 def memory_pipe(config: Config) -> wiring.Signature:
     """The memory pipe as its SM drives it.
 
@@ -152,7 +156,6 @@ def memory_pipe(config: Config) -> wiring.Signature:
             "last": 1,
         }
     )
-    verdict = data.StructLayout({"warp": range(config.warps), "park": 1})
     return wiring.Signature(
         {
             "request": Out(flow(request)),
@@ -160,7 +163,7 @@ def memory_pipe(config: Config) -> wiring.Signature:
             "room": In(1),
             # Exactly one for each `fence`, and for each `ld`, `st` and `atom` whose space is not SHARED; the warp waits
             # for it. A parked instruction has had no effect and gets no write. Faults other than UNMAPPED need none.
-            "verdict": In(flow(verdict)),
+            "verdict": In(flow(memory_verdict(config))),
             # An instruction with `writes` ends in a write with `last`, even if its mask is empty. Instructions may end
             # in any order, and their writes may interleave. A write waits while the arithmetic pipe has its bank.
             "write": In(stream.Signature(write)),
@@ -194,7 +197,7 @@ def sm_trace(config: Config) -> wiring.Signature:
         {
             # A warp starts in a slot; its register `n` is row `first_row + n`.
             "launch": event(warp=warp, block=BlockIndex, warp_in_block=5, first_row=range(config.rows)),
-            # Once for each instruction, in program order, and before its writes.
+            # For each instruction, in program order and before its writes; again if it is replayed.
             "execute": event(warp=warp, pc=isa.PC_BITS, active=WARP_SIZE, executing=WARP_SIZE),
             "arithmetic_write": write,
             "memory_write": write,

@@ -37,7 +37,9 @@ class Config:
         for key, allowed in _ALLOWED.items():
             value = getattr(self, key)
             if value not in allowed:
-                choices = f"{allowed[0]} to {allowed[-1]}" if isinstance(allowed, range) else ", ".join(map(str, allowed))
+                choices = (
+                    f"{allowed[0]} to {allowed[-1]}" if isinstance(allowed, range) else ", ".join(map(str, allowed))
+                )
                 raise ConfigError(f"{key}={value} is not possible; choose from {choices}")
 
     @classmethod
@@ -52,7 +54,9 @@ class Config:
             if key not in _ALLOWED:
                 raise ConfigError(f"unknown configuration key {key!r}; choose from {', '.join(_ALLOWED)}")
             if not (value.isascii() and value.isdigit() and len(value) < 10):
-                raise ConfigError(f"{key} needs a whole number, as in {key}={getattr(PRESETS[name], key)}; got {value!r}")
+                raise ConfigError(
+                    f"{key} needs a whole number, as in {key}={getattr(PRESETS[name], key)}; got {value!r}"
+                )
             changes[key] = int(value)
         return dataclasses.replace(PRESETS[name], name=name, **changes)
 

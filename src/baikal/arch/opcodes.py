@@ -94,7 +94,10 @@ OPCODES: dict[Op, Opcode] = {
     ),
     Op.FMAX: _row(_L, "d a b", mod.Float, "The greater, as for `fmin`."),
     Op.FSETP: _row(
-        _L, "pd a b pa", mod.Compare, "As `setp` in f32, after `abs_a` and `ftz`; `t` is `unordered` if either is a NaN."
+        _L,
+        "pd a b pa",
+        mod.Compare,
+        "As `setp` in f32, after `abs_a` and `ftz`; `t` is `unordered` if either is a NaN.",
     ),
     Op.POPC: _row(_Q, "d a", mod.Plain, "The number of ones in `a`."),
     Op.BFIND: _row(_Q, "d a", mod.Plain, "The position of the highest one in `a`, or 0xffffffff."),
@@ -102,7 +105,10 @@ OPCODES: dict[Op, Opcode] = {
     Op.PRMT: _row(_Q, "d a b c", mod.Plain, "PTX's `prmt` in its default mode."),
     Op.I2F: _row(_Q, "d a", mod.Convert, "An unsigned or `signed` integer to f32, by `rounding`."),
     Op.F2I: _row(
-        _Q, "d a", mod.Convert, "f32, after `ftz`, to an unsigned or `signed` integer by `rounding`. Clamps; NaN gives 0."
+        _Q,
+        "d a",
+        mod.Convert,
+        "f32, after `ftz`, to an unsigned or `signed` integer by `rounding`. Clamps; NaN gives 0.",
     ),
     Op.FRND: _row(_Q, "d a", mod.Convert, "f32, after `ftz`, to a whole f32 by `rounding`. NaN gives 0x7fffffff."),
     Op.F2H: _row(_Q, "d a", mod.Convert, "f32 to f16 or `bf16` by `rounding`, zero-extended. NaN gives 0x7fff."),

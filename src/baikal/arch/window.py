@@ -7,7 +7,7 @@ limit that the driver sets. Queues, code and constants lie in device memory abov
 WINDOW_BYTES = 1 << 32
 
 APERTURE_BYTES = 16 << 20
-"""The window begins with four apertures of this size. The first, where null pointers land, and the last are unmapped."""
+"""The window begins with four apertures of this size. The first (null pointers) and the last are unmapped."""
 
 SHARED_BASE = 1 * APERTURE_BYTES
 """The generic address of the first byte of a block's shared memory."""

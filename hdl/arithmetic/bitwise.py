@@ -1,0 +1,91 @@
+"""Comparisons, and the bitwise unit that they steer.
+
+Each bit of the bitwise unit is one LUT: a bit of `a`, a bit of `b`, and a truth table that the lane picks. So moves,
+selections, minima and maxima cost no more than `and` does.
+"""
+
+from typing import Any
+
+from amaranth import Cat, Module, Mux, Signal
+from amaranth.lib import data
+
+from baikal.hdl.arithmetic.control import ONES, A, B, Choice
+from baikal.hdl.arithmetic.operands import Operands
+from baikal.hdl.arithmetic.timing import Staged, Stages, Timeline, only_if
+
+
+class Order(data.Struct):
+    """How `a` stands to `b`. Among floats, -0 is less than +0."""
+
+    less: 1
+    equal: 1
+    zeros: 1
+    """Both are f32 zeros."""
+    nan_a: 1
+    nan_b: 1
+
+
+def compare(m: Module, control: Timeline, operands: Operands) -> Staged:
+    """The `Order` of the operands, in cycle 3."""
+    s = Stages(m, "compare")
+    now, a, b = control[2], operands.a.flushed[2], operands.b.flushed[2]
+    kind_a, kind_b = operands.a.kind[2], operands.b.kind[2]
+    top_a, top_b = s.wire("top_a", a[31] & ~now.abs_a), b[31]
+    below, same = s.wire("below", a[:31] < b[:31]), s.wire("same", a[:31] == b[:31])
+
+    order = Signal(Order)
+    with s.m.If(top_a != top_b):
+        s.m.d.comb += order.less.eq(Mux(now.signed | now.floating, top_a, top_b))
+    with s.m.Else():
+        s.m.d.comb += [order.less.eq(Mux(now.floating & top_a, ~below & ~same, below)), order.equal.eq(same)]
+    with s.m.If(now.floating):
+        s.m.d.comb += [
+            order.zeros.eq(kind_a.zero(now.ftz) & kind_b.zero(now.ftz)),
+            order.nan_a.eq(kind_a.nan()),
+            order.nan_b.eq(kind_b.nan()),
+        ]
+    return s.register(3, "order", order)
+
+
+def predicate(m: Module, control: Timeline, operands: Operands, order: Staged) -> Staged:
+    """In cycle 4, the result of `setp`, `fsetp` or `plop`, and otherwise 0."""
+    s = Stages(m, "predicate")
+    now, found, pa = control[3], order[3], operands.pa[3]
+    test = Signal()
+    with s.m.If(now.predicates_only):
+        s.m.d.comb += test.eq(operands.pb[3])
+    with s.m.Elif(found.nan_a | found.nan_b):
+        s.m.d.comb += test.eq(now.unordered)
+    with s.m.Elif(found.equal | found.zeros):
+        s.m.d.comb += test.eq(Mux(now.chain, pa, now.equal))
+    with s.m.Else():
+        s.m.d.comb += test.eq(Mux(found.less, now.less, now.greater))
+    return s.register(4, "holds", now.table.bit_select(Cat(test, pa), 1))
+
+
+def bitwise(m: Module, control: Timeline, operands: Operands, order: Staged) -> Staged:
+    """In cycle 5, the result of a move, a selection or a bitwise operation, and otherwise 0."""
+    s = Stages(m, "bitwise")
+    inside = s.register(3, "inside", operands.b.flushed[2] == operands.c.flushed[2])
+
+    now, found = control[3], order[3]
+    nan = s.wire("nan", Mux(now.nan, found.nan_a | found.nan_b, found.nan_a & found.nan_b))
+    table = Signal(4)
+    with s.m.Switch(now.choice):
+        with s.m.Case(Choice.FIXED):
+            s.m.d.comb += table.eq(Mux(now.invert, Cat(now.logic[2:], now.logic[:2]), now.logic))
+        with s.m.Case(Choice.LESSER, Choice.GREATER):
+            a_wins = found.nan_b | ~found.nan_a & (found.less == (now.choice == Choice.LESSER))
+            s.m.d.comb += table.eq(Mux(nan, ONES, Mux(a_wins, A, B)))
+        with s.m.Case(Choice.PREDICATE):
+            s.m.d.comb += table.eq(Mux(operands.pa[3], A, B))
+        with s.m.Case(Choice.NARROW):
+            s.m.d.comb += table.eq(only_if(inside[3], A))
+    rows, positive = s.register(4, "table", table)[4], s.register(4, "positive", nan)[4]
+
+    def row(index: int) -> Any:
+        return only_if(rows[index], 0xFFFFFFFF)
+
+    a, b = operands.a.flushed[4], operands.b.flushed[4]
+    result = s.wire("result", ~b & (~a & row(0) | a & row(1)) | b & (~a & row(2) | a & row(3)))
+    return s.register(5, "bits", Cat(result[:31], result[31] & ~positive))

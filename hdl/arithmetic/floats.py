@@ -1,0 +1,52 @@
+"""The f32 format and IEEE rounding, as the lanes and the quarter-rate unit both need them."""
+
+from typing import Any
+
+from amaranth import Cat, Mux, Value
+from amaranth.lib import data
+
+from baikal.arch.modifiers import Rounding
+
+FRACTION_BITS = 23
+BIAS = 127
+ONE = 0x3F800000
+LARGEST = 0x7F7FFFFF
+INFINITY = 0x7F800000
+NAN = 0x7FFFFFFF
+
+
+class Float32(data.Struct):
+    fraction: FRACTION_BITS
+    exponent: 8
+    sign: 1
+
+
+class Kind(data.Struct):
+    """The tests that tell the kinds of f32 apart."""
+
+    tiny: 1
+    """Zero or subnormal."""
+    special: 1
+    """Infinite or NaN."""
+    has_fraction: 1
+
+    def nan(self) -> Value:
+        return self.special & self.has_fraction
+
+    def zero(self, ftz: Any) -> Value:
+        return self.tiny & (ftz | ~self.has_fraction)
+
+
+def classify(word: Any) -> Any:
+    value = Float32(word)
+    return Kind(Cat(value.exponent == 0, value.exponent.all(), value.fraction.any()))
+
+
+def rounds_away(rounding: Any, negative: Any) -> Value:
+    """Whether a directed rounding points away from zero."""
+    return Mux(negative, rounding == Rounding.RM, rounding == Rounding.RP)
+
+
+def rounds_up(rounding: Any, negative: Any, *, odd: Any, half: Any, sticky: Any) -> Value:
+    """Whether a magnitude grows by one. `half` is the first bit that it lost, `sticky` any of the others."""
+    return Mux(rounding == Rounding.RN, half & (odd | sticky), rounds_away(rounding, negative) & (half | sticky))

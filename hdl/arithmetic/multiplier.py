@@ -1,0 +1,61 @@
+"""A lane's products. No multiplication is wider than a DSP block, and each has registers on both sides."""
+
+from typing import Any
+
+from amaranth import Cat, Const, Module, Mux, Value, signed
+
+from baikal.hdl.arithmetic.floats import FRACTION_BITS
+from baikal.hdl.arithmetic.operands import Operand, Operands
+from baikal.hdl.arithmetic.timing import Staged, Stages, Timeline, only_if
+
+
+def _extended(value: Any, is_signed: Any) -> Value:
+    return Cat(value, value[-1] & is_signed).as_signed()
+
+
+def multiply(m: Module, control: Timeline, operands: Operands) -> Staged:
+    """In cycle 4, the 64 bits of `a * b`, or the product of their significands."""
+    s = Stages(m, "multiplier")
+
+    def factor(name: str, operand: Operand, is_one: Any) -> tuple[Any, Any]:
+        word = operand.word[1]
+        hidden = ~operand.kind[1].tiny | is_one
+        top = Mux(control[1].floating, hidden, _extended(word[FRACTION_BITS:], control[1].signed))
+        top = s.register(2, f"{name}_top", top, 33 - FRACTION_BITS)
+        whole = s.wire(name, Cat(operand.flushed[2][:FRACTION_BITS], top[2]))
+        return whole[:16], whole[16:].as_signed()
+
+    a_low, a_high = factor("x", operands.a, 0)
+    b_low, b_high = factor("y", operands.b, control[1].without_b)
+
+    low = s.register(3, "low", a_low * b_low)
+    high = s.register(3, "high", a_high * b_high, 32)
+    left = s.register(3, "left", a_high * b_low)
+    right = s.register(3, "right", a_low * b_high)
+
+    middle = s.wire("middle", left[3] + right[3])
+    upper = s.wire("upper", Cat(low[3][16:], high[3]) + middle, 48)
+    return s.register(4, "product", Cat(low[3][:16], upper))
+
+
+def dot(m: Module, control: Timeline, operands: Operands) -> Staged:
+    """In cycle 5, the sum of the products of `dp4a` or `dp2a`, and otherwise 0."""
+    s = Stages(m, "dot")
+    now, a, b = control[1], operands.a.word[1], operands.b.word[1]
+    b_bytes = [b.word_select(Const(index), 8) for index in range(4)]
+
+    def term(name: str, enabled: Any, x: Value, y: Any) -> Any:
+        factor = s.register(2, f"{name}_a", x)
+        weight = s.register(2, f"{name}_b", only_if(enabled, _extended(y, now.signed_b)))
+        return s.register(3, name, factor[2] * weight[2])[3]
+
+    pairs = []
+    for index, half in enumerate((a[:16], a[16:])):
+        # The term of the half's low byte also serves for the whole half.
+        x = Mux(now.dot2, _extended(half, now.signed_a), _extended(half[:8], now.signed_a))
+        y = Mux(now.dot2, Mux(now.high, b_bytes[2 + index], b_bytes[index]), b_bytes[2 * index])
+        even = term(f"even{index}", now.dot2 | now.dot4, x, s.wire(f"byte{index}", y))
+        odd = term(f"odd{index}", now.dot4, _extended(half[8:], now.signed_a), b_bytes[2 * index + 1])
+        pairs.append((even, odd))
+    evens, odds = (s.register(4, name, x + y) for name, (x, y) in zip(("evens", "odds"), zip(*pairs, strict=True), strict=True))
+    return s.register(5, "total", evens[4] + odds[4], signed(27))

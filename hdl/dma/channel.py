@@ -1,0 +1,146 @@
+"""One channel of the DMA engine: it reads pieces on one port and writes them on another, a beat a cycle.
+
+A piece's read is issued at once, and its plan queued. Beats wait in a buffer that has room for every queued piece, so
+R never stalls. When a piece is all there, the writer steps through its plan without a gap: it reads the buffer, shifts
+the last two beats to the destination's alignment, and sends the result.
+"""
+
+from typing import Any
+
+from amaranth import Array, Cat, Module, Mux, Signal, Value
+from amaranth.lib import data, fifo, memory, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from baikal.hdl import axi
+from baikal.hdl.dma.jobs import BEAT_BITS, Piece
+from baikal.hdl.streams import taken, wire
+
+PIECES = 16
+"""In flight at once: at a beat a cycle, they cover 256 cycles of latency."""
+WRITES = 31
+"""Most bursts that await their response."""
+_BEAT = 8 * axi.DATA_BYTES
+_ALL_BYTES = (1 << axi.DATA_BYTES) - 1
+
+
+class _Plan(data.Struct):
+    destination: 32
+    last_byte: BEAT_BITS
+    """Its place in the last beat written."""
+    last_read: range(axi.MAX_BURST_BEATS)
+    last_write: range(axi.MAX_BURST_BEATS)
+    lead: 1
+    """The first beat written has bytes of two beats read, so one step comes before it."""
+    shift: BEAT_BITS
+    """A beat written starts `shift + 1` bytes into the older of two beats read."""
+
+
+class Channel(wiring.Component):
+    """`fill` and `pattern`, whose byte `n` goes to addresses of `n` modulo 4, change only while it is idle."""
+
+    pieces: In(stream.Signature(Piece))
+    fill: In(1)
+    pattern: In(32)
+    cancel: In(1)
+    """Level: the pieces inside run their course, but write no byte."""
+    idle: Out(1)
+    error: Out(1)
+    """Strobe: a response was not OKAY."""
+    reader: Out(axi.signature(writes=False))
+    writer: Out(axi.signature(reads=False))
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.plans = plans = fifo.SyncFIFO(width=_Plan.as_shape().size, depth=PIECES)
+        m.submodules.buffer = buffer = memory.Memory(shape=_BEAT, depth=PIECES * axi.MAX_BURST_BEATS, init=[])
+        r, b = self.reader.r, self.writer.b
+        self._request(m, plans.w_stream)
+
+        store = buffer.write_port()
+        m.d.comb += [r.ready.eq(1), store.en.eq(r.valid), store.data.eq(r.p.data)]
+        with m.If(r.valid):
+            m.d.sync += store.addr.eq(store.addr + 1)
+
+        arrived = Signal(range(PIECES + 1))
+        writes = Signal(range(WRITES + 1))
+        may_start = wire(m, (self.fill | (arrived != 0)) & ~self.writer.aw.valid & (writes != WRITES), "may_start")
+        started = self._write(m, plans.r_stream, buffer.read_port(), may_start)
+        m.d.sync += [
+            arrived.eq(arrived + (r.valid & r.p.last) - (started & ~self.fill)),
+            writes.eq(writes + started - b.valid),
+            self.error.eq(Cat(port.valid & (port.p.resp != axi.Response.OKAY) for port in (r, b)).any()),
+        ]
+        m.d.comb += [b.ready.eq(1), self.idle.eq(~plans.r_rdy & (writes == 0) & ~self.error)]
+        return m
+
+    def _request(self, m: Module, plans: Any) -> None:
+        piece, ar, plan = self.pieces.p, self.reader.ar, _Plan(plans.payload)
+        source, destination = piece.source.address[:BEAT_BITS], piece.destination.address[:BEAT_BITS]
+        m.d.comb += [
+            self.pieces.ready.eq(plans.ready & ~ar.valid),
+            plans.valid.eq(taken(self.pieces)),
+            plan.destination.eq(piece.destination.address),
+            Cat(plan.last_byte, plan.last_write).eq(destination + piece.last),
+            plan.last_read.eq(source + piece.last >> BEAT_BITS),
+            plan.lead.eq(source > destination),
+            plan.shift.eq(source - destination - 1),
+        ]
+        request = Signal.like(ar.payload, reset_less=True)
+        m.d.comb += ar.payload.eq(request)
+        with m.If(plans.valid):
+            m.d.sync += [request.addr[BEAT_BITS:].eq(piece.source.address[BEAT_BITS:]), request.len.eq(plan.last_read)]
+            m.d.sync += ar.valid.eq(~self.fill)
+        with m.Elif(ar.ready):
+            m.d.sync += ar.valid.eq(0)
+
+    def _write(self, m: Module, plans: Any, load: Any, may_start: Value) -> Value:
+        """Returns a strobe for the first step of each piece."""
+        plan, aw, w = _Plan(plans.payload), self.writer.aw, self.writer.w
+        advance = wire(m, w.ready | ~w.valid, "advance")
+        step = Signal(range(axi.MAX_BURST_BEATS + 1))
+        stepping = wire(m, advance & plans.valid & ((step != 0) | may_start), "stepping")
+        starting = wire(m, stepping & (step == 0), "starting")
+        final = wire(m, step == plan.last_write + plan.lead, "final")
+        m.d.comb += [plans.ready.eq(stepping & final), load.en.eq(stepping)]
+
+        request = Signal.like(aw.payload, reset_less=True)
+        m.d.comb += aw.payload.eq(request)
+        with m.If(starting):
+            m.d.sync += [request.addr[BEAT_BITS:].eq(plan.destination[BEAT_BITS:]), request.len.eq(plan.last_write)]
+            m.d.sync += aw.valid.eq(1)
+        with m.Elif(aw.ready):
+            m.d.sync += aw.valid.eq(0)
+
+        loaded = Signal()
+        older = Signal(_BEAT, reset_less=True)
+        shift = Signal(BEAT_BITS, reset_less=True)
+        strobes = Signal(axi.DATA_BYTES, reset_less=True)
+        last = Signal(reset_less=True)
+        with m.If(stepping):
+            head = Mux(step == plan.lead, _ALL_BYTES << plan.destination[:BEAT_BITS], _ALL_BYTES)
+            tail = Mux(final, _ALL_BYTES >> ~plan.last_byte, _ALL_BYTES)
+            m.d.sync += [step.eq(Mux(final, 0, step + 1)), last.eq(final), strobes.eq(head & tail)]
+            m.d.sync += [older.eq(load.data), shift.eq(plan.shift)]
+            with m.If(~self.fill & (step <= plan.last_read)):
+                m.d.sync += load.addr.eq(load.addr + 1)
+
+        beat = Signal.like(w.payload, reset_less=True)
+        m.d.comb += w.payload.eq(beat)
+        aligned = _funnel(m, Cat(older[8:], load.data), shift)
+        with m.If(advance):
+            m.d.sync += [loaded.eq(stepping & (step >= plan.lead)), w.valid.eq(loaded)]
+            m.d.sync += beat.data.eq(Mux(self.fill, self.pattern.replicate(len(aligned) // 32), aligned))
+            m.d.sync += [beat.strb.eq(Mux(self.cancel, 0, strobes)), beat.last.eq(last)]
+        return starting
+
+
+def _funnel(m: Module, window: Value, shift: Value) -> Value:
+    """The beat that starts `shift` bytes into `window`: first by words, then by bytes, a LUT a bit each time."""
+    words = [window[start : start + 32] for start in range(0, len(window), 32)]
+    coarse = [Signal(32, name=f"coarse_{n}") for n in range(_BEAT // 32 + 1)]
+    m.d.comb += [word.eq(Array(words[n : n + 4])[shift[2:]]) for n, word in enumerate(coarse)]
+    pairs = [Cat(low, high) for low, high in zip(coarse, coarse[1:], strict=False)]
+    fine = [Signal(32, name=f"fine_{n}") for n in range(len(pairs))]
+    for word, pair in zip(fine, pairs, strict=True):
+        m.d.comb += word.eq(Array(pair[8 * n : 8 * n + 32] for n in range(4))[shift[:2]])
+    return Cat(fine)

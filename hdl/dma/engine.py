@@ -1,0 +1,75 @@
+"""The DMA engine: splitter, translator and two channels.
+
+A port carries 16 bytes a cycle each way and the memory can copy 25.6, so two channels take turns at the destination,
+256 bytes each, and use all four ports between them.
+"""
+
+from typing import Any
+
+from amaranth import Array, Cat, Module, ResetInserter, Signal
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from baikal.arch.faults import Cause
+from baikal.hdl import axi
+from baikal.hdl.dma.channel import Channel
+from baikal.hdl.dma.jobs import PIECE_BITS, dma_control
+from baikal.hdl.dma.splitter import Splitter
+from baikal.hdl.dma.translator import Translator
+from baikal.hdl.streams import taken, wire
+
+CHANNELS = 2
+
+
+class DmaEngine(wiring.Component):
+    """After a bus error it writes nothing more, and must be halted."""
+
+    control: In(dma_control())
+    readers: Out(axi.signature(writes=False)).array(CHANNELS)
+    writers: Out(axi.signature(reads=False)).array(CHANNELS)
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        control, job = self.control, self.control.job
+        failed = Signal()
+        cancel = wire(m, control.halt | failed, "cancel")
+        splitter, translator = Splitter(), Translator()
+        channels = [Channel() for _ in range(CHANNELS)]
+        m.submodules.splitter = ResetInserter(cancel)(splitter)
+        m.submodules.translator = ResetInserter(cancel)(translator)
+
+        wiring.connect(m, splitter.pieces, translator.i)
+        m.d.comb += [
+            job.ready.eq(control.idle),
+            splitter.jobs.valid.eq(taken(job)),
+            splitter.jobs.payload.eq(job.payload),
+            translator.heap_bytes.eq(control.heap_bytes),
+            translator.replay.eq(control.replay),
+        ]
+        fill = Signal(reset_less=True)
+        pattern = Signal(32, reset_less=True)
+        with m.If(taken(job)):
+            rotations = Array(job.p.source.address.rotate_left(8 * n) for n in range(4))
+            m.d.sync += [fill.eq(job.p.fill), pattern.eq(rotations[job.p.destination.address[:2]])]
+
+        pieces = translator.o
+        for number, channel in enumerate(channels):
+            m.submodules[f"channel_{number}"] = channel
+            wiring.connect(m, channel.reader, wiring.flipped(self.readers[number]))
+            wiring.connect(m, channel.writer, wiring.flipped(self.writers[number]))
+            m.d.comb += [channel.fill.eq(fill), channel.pattern.eq(pattern), channel.cancel.eq(cancel)]
+            m.d.comb += channel.pieces.payload.eq(pieces.payload)
+            with m.If(pieces.p.destination.address[PIECE_BITS] == number):
+                m.d.comb += [channel.pieces.valid.eq(pieces.valid), pieces.ready.eq(channel.pieces.ready)]
+
+        error = wire(m, Cat(channel.error for channel in channels).any(), "error")
+        m.d.sync += failed.eq((failed | error) & ~control.halt)
+        empty = Cat(splitter.jobs.ready, translator.i.ready, *(channel.idle for channel in channels)).all()
+        m.d.sync += control.idle.eq(empty & ~taken(job) & ~failed)
+
+        with m.If(error):
+            m.d.comb += [control.fault.valid.eq(1), control.fault.p.cause.eq(Cause.BUS_ERROR)]
+        with m.Else():
+            m.d.comb += [control.fault.valid.eq(translator.unmapped.valid), control.fault.p.cause.eq(Cause.UNMAPPED)]
+            m.d.comb += control.fault.p.address.eq(translator.unmapped.payload)
+        return m

@@ -1,0 +1,106 @@
+"""Sends beats through the arithmetic pipe, and remembers beside it where their results belong."""
+
+from typing import Any
+
+from amaranth import Cat, Module, Mux, Signal
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from baikal.arch.config import Config
+from baikal.arch.isa import Op
+from baikal.hdl.arithmetic import ArithmeticPipe
+from baikal.hdl.sm import layouts
+from baikal.hdl.sm.collector import beats
+from baikal.hdl.sm.decode import QUARTERS
+from baikal.hdl.streams import delayed, flow, wire
+
+RELEASE_LEAD = 3
+"""A slot is released this many cycles before its last result appears: an instruction that waited for it then reads
+its operands in the very cycle in which a predicate can first be read back."""
+
+
+class Execute(wiring.Component):
+    """Results leave `ArithmeticPipe.LATENCY` cycles after their beat."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        super().__init__(
+            {
+                "i": In(beats(config)),
+                "register": Out(flow(layouts.register_write(config))),
+                "predicate": Out(flow(layouts.predicate_beat(config))),
+                "release": Out(flow(layouts.slot(config))),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        lanes, part, beat = self._config.lanes, self.i.p.part, self.i.p.beat
+        instruction = part.issued.instruction
+        m.submodules.pipe = pipe = ArithmeticPipe(self._config)
+        computes = wire(m, self.i.valid & (instruction.action == layouts.Action.NONE), "computes")
+        m.d.comb += [
+            pipe.op.eq(Mux(computes, instruction.word.op, Op.ILLEGAL)),
+            pipe.modifiers.eq(instruction.word.modifiers),
+            pipe.quarter.eq(part.issued.part),
+            pipe.a.eq(self.i.a),
+            pipe.b.eq(self.i.b),
+            pipe.c.eq(self.i.c),
+            pipe.pa.eq(part.pa.word_select(beat, lanes)),
+            pipe.pb.eq(part.pb.word_select(beat, lanes)),
+        ]
+
+        writes, target = self._destination(m, computes)
+        early = ArithmeticPipe.LATENCY - RELEASE_LEAD
+        writes, target = delayed(m, writes, "early_writes", early, reset=True), delayed(m, target, "early", early)
+        m.d.comb += [self.release.valid.eq(writes.ends), self.release.p.eq(target.tag)]
+
+        writes, target = (
+            delayed(m, writes, "due_writes", RELEASE_LEAD, reset=True),
+            delayed(m, target, "due", RELEASE_LEAD),
+        )
+        register, predicate = self.register.p, self.predicate.p
+        m.d.comb += [
+            self.register.valid.eq(writes.register),
+            register.row.eq(target.row),
+            register.beat.eq(target.beat),
+            register.mask.eq(target.mask),
+            register.data.eq(pipe.d),
+            self.predicate.valid.eq(writes.predicate),
+            predicate.warp.eq(target.tag.warp),
+            predicate.index.eq(target.pd),
+            predicate.mask.eq(target.mask),
+            predicate.value.eq(pipe.pd),
+            predicate.last.eq(target.beat == self._config.beats - 1),
+        ]
+        return m
+
+    def _destination(self, m: Module, computes: Any) -> tuple[Any, Any]:
+        config, part = self._config, self.i.p.part
+        issued, instruction = part.issued, part.issued.instruction
+        writes = Signal(data.StructLayout({"register": 1, "predicate": 1, "ends": 1}))
+        target = Signal(
+            data.StructLayout(
+                {
+                    "tag": layouts.slot(config),
+                    "row": range(config.rows),
+                    "pd": 4,
+                    "beat": range(config.beats),
+                    "mask": config.lanes,
+                }
+            )
+        )
+        whole = instruction.last_part == 0
+        served = Cat(whole | (issued.part == lane % QUARTERS) for lane in range(config.lanes))
+        anything = instruction.writes_register | instruction.writes_predicate
+        m.d.comb += [
+            writes.register.eq(computes & instruction.writes_register),
+            writes.predicate.eq(computes & instruction.writes_predicate),
+            writes.ends.eq(computes & anything & issued.last & self.i.p.last),
+            target.tag.eq(issued.tag),
+            target.row.eq(issued.rows.d),
+            target.pd.eq(instruction.word.pd),
+            target.beat.eq(self.i.p.beat),
+            target.mask.eq(part.executing.word_select(self.i.p.beat, config.lanes) & served),
+        ]
+        return writes, target

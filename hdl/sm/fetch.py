@@ -1,0 +1,92 @@
+"""Fetches the next instruction of one woken warp in every cycle.
+
+Stages: pick a warp; read its address; two cycles of cache. A warp has one instruction in the front of the pipeline at
+a time, so nothing is ever fetched in vain or flushed.
+"""
+
+from typing import Any
+
+from amaranth import Cat, Module, Mux, Signal
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
+
+from baikal.arch import isa
+from baikal.arch.config import Config
+from baikal.arch.faults import Cause
+from baikal.hdl import axi
+from baikal.hdl.interfaces import Fault
+from baikal.hdl.sm import layouts
+from baikal.hdl.sm.instruction_cache import InstructionCache
+from baikal.hdl.sm.masks import Picker, only
+from baikal.hdl.sm.ram import Ram
+from baikal.hdl.streams import delayed, flow, wire
+
+
+class Fetch(wiring.Component):
+    """On a hit, a warp's instruction is on `o` four cycles after `wake`."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        super().__init__(
+            {
+                "wake": In(config.warps),  # strobes
+                "resume": In(flow(layouts.resume(config))),
+                "o": Out(flow(layouts.fetched(config))),
+                "code": In(32),  # level: the kernel's address
+                "invalidate": In(1),
+                "halt": In(1),
+                "fetching": Out(1),
+                "fault": Out(flow(Fault)),
+                "bus": Out(axi.signature(writes=False)),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        warps = self._config.warps
+        m.submodules.picker = picker = Picker(warps)
+        m.submodules.cache = cache = InstructionCache(self._config)
+        wiring.connect(m, cache.bus, wiring.flipped(self.bus))
+
+        woken, missing = Signal(warps), Signal(warps)
+        missed = wire(m, missing | only(self.o.p.warp, warps, cache.miss), "missed")
+        m.d.comb += [picker.requests.eq(woken), picker.take.eq(~self.halt)]
+        m.d.sync += [
+            woken.eq(woken & ~picker.taken | self.wake | Mux(cache.refilled, missed, 0)),
+            missing.eq(Mux(cache.refilled, 0, missed)),
+        ]
+
+        warp = delayed(m, picker.index, "warp")
+        pc, may_join = self._position(m, warp)
+        m.d.comb += [
+            cache.address.valid.eq(delayed(m, picker.found & picker.take, "picked", reset=True)),
+            cache.address.p.eq(self.code[exact_log2(isa.INSTRUCTION_BYTES) :] + pc),
+            cache.invalidate.eq(self.invalidate),
+            self.o.valid.eq(cache.hit),
+            self.o.p.word.eq(cache.word),
+            self.o.p.warp.eq(delayed(m, warp, "fetched_warp", cache.LATENCY)),
+            self.o.p.pc.eq(delayed(m, pc, "fetched_pc", cache.LATENCY)),
+            self.o.p.may_join.eq(delayed(m, may_join, "fetched_may_join", cache.LATENCY)),
+            self.fetching.eq(cache.fetching),
+            self.fault.valid.eq(cache.bus_error),
+            self.fault.p.cause.eq(Cause.BUS_ERROR),
+            self.fault.p.address.eq(self.code),
+        ]
+        return m
+
+    def _position(self, m: Module, warp: Any) -> tuple[Any, Any]:
+        """A warp's address has two writers, so it has two memories, and a bit says which was written last."""
+        warps, resume = self._config.warps, self.resume
+        chosen = Ram(m, "chosen", data.StructLayout({"pc": isa.PC_BITS, "diverged": 1}), warps)
+        chosen.write(resume.valid, resume.p.warp, Cat(resume.p.pc, resume.p.diverged))
+        following = Ram(m, "following", isa.PC_BITS, warps)
+        following.write(self.o.valid, self.o.p.warp, self.o.p.pc + 1)
+
+        resumed = Signal(warps, reset_less=True)
+        m.d.sync += resumed.eq(
+            resumed & ~only(self.o.p.warp, warps, self.o.valid) | only(resume.p.warp, warps, resume.valid)
+        )
+        just_chosen = wire(m, resumed.bit_select(warp, 1), "just_chosen")
+        choice = chosen.peek(warp)
+        return wire(m, Mux(just_chosen, choice.pc, following.peek(warp)), "pc"), choice.diverged & ~just_chosen

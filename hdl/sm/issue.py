@@ -1,0 +1,129 @@
+"""Keeps each warp's decoded instruction, and issues one part of one instruction in every cycle.
+
+Each pipe picks a ready warp of its own, fairly. A part keeps its pipe busy for `config.beats` cycles, so with 16 lanes
+or fewer both pipes can be kept full. An instruction that the memory pipe parks stays in the buffer to be issued again.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from amaranth import Cat, Module, Mux, Signal
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from baikal.arch.config import Config
+from baikal.hdl.interfaces import SLOT_BITS, memory_verdict
+from baikal.hdl.sm import layouts
+from baikal.hdl.sm.masks import Picker, only
+from baikal.hdl.sm.ram import Ram
+from baikal.hdl.streams import delayed, flow, wire
+
+
+@dataclass
+class _Candidate:
+    """The warp that a pipe has picked."""
+
+    warp: Signal
+    part: Signal
+    wants: Signal
+    issues: Signal
+    picked: Any
+
+
+class Issue(wiring.Component):
+    """An instruction that nothing holds back is on `o` four cycles after `i`."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        super().__init__(
+            {
+                "i": In(flow(layouts.decoded(config))),
+                "slot": In(SLOT_BITS),
+                "blocked": In(config.warps),
+                "o": Out(flow(layouts.issued(config))),
+                "launch": In(flow(layouts.launch(config))),
+                "memory_room": In(1),
+                "verdict": In(flow(memory_verdict(config))),
+                "replay": In(1),
+                "halt": In(1),
+                "wake": Out(config.warps),  # strobes: these warps may fetch
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        warps = self._config.warps
+        buffer = Ram(m, "buffer", data.StructLayout({"instruction": layouts.Decoded, "slot": SLOT_BITS}), warps)
+        buffer.write(self.i.valid, self.i.p.warp, Cat(self.i.p.instruction, self.slot))
+
+        entering = wire(m, only(self.i.p.warp, warps, self.i.valid), "entering")
+        judged = wire(m, only(self.verdict.p.warp, warps, self.verdict.valid), "judged")
+        checking, ready, parked = Signal(warps), Signal(warps), Signal(warps)
+        for_memory = Signal(warps, reset_less=True)
+        last = Signal()
+        arithmetic = self._candidate(m, "arithmetic", ready & ~for_memory, 1, last)
+        memory = self._candidate(m, "memory", ready & for_memory, self.memory_room, last)
+        replayed = wire(m, Mux(self.replay, parked, 0), "replayed")
+        m.d.sync += [
+            for_memory.eq(for_memory & ~entering | Mux(self.i.p.instruction.memory, entering, 0)),
+            checking.eq(checking & self.blocked | entering),
+            ready.eq(ready & ~arithmetic.picked & ~memory.picked | checking & ~self.blocked | replayed),
+            parked.eq(parked & ~replayed | Mux(self.verdict.p.park, judged, 0)),
+        ]
+
+        memory_went_last = delayed(m, memory.issues, "memory_went_last", reset=True)
+        m.d.comb += [
+            memory.issues.eq(memory.wants & ~(arithmetic.wants & memory_went_last)),
+            arithmetic.issues.eq(arithmetic.wants & ~memory.issues),
+        ]
+        issues = wire(m, arithmetic.wants | memory.wants, "issues")
+        warp = wire(m, Mux(memory.issues, memory.warp, arithmetic.warp), "warp")
+        part = wire(m, Mux(memory.issues, memory.part, arithmetic.part), "part")
+        entry = buffer.peek(warp)
+        m.d.comb += [
+            last.eq(part == entry.instruction.last_part),
+            self.wake.eq(
+                only(warp, warps, issues & last & ~entry.instruction.holds_warp) | Mux(self.verdict.p.park, 0, judged)
+            ),
+        ]
+        m.d.sync += self.o.valid.eq(issues)
+        self._send(m, warp, part, last, entry)
+        return m
+
+    def _candidate(self, m: Module, pipe: str, ready: Any, room: Any, last: Signal) -> _Candidate:
+        m.submodules[f"{pipe}_picker"] = picker = Picker(self._config.warps)
+        valid, wants, issues = (Signal(name=f"{pipe}_{name}") for name in ("valid", "wants", "issues"))
+        warp = Signal.like(picker.index, name=f"{pipe}_warp", reset_less=True)
+        part = Signal(2, name=f"{pipe}_part")
+        busy_cycles = Signal(range(self._config.beats), name=f"{pipe}_busy_cycles")
+        vacant = wire(m, ~valid | issues & last, f"{pipe}_vacant")
+        m.d.comb += [
+            picker.requests.eq(ready),
+            picker.take.eq(vacant & ~self.halt),
+            wants.eq(valid & (busy_cycles == 0) & room),
+        ]
+        with m.If(issues):
+            m.d.sync += [busy_cycles.eq(self._config.beats - 1), part.eq(part + 1)]
+        with m.Elif(busy_cycles != 0):
+            m.d.sync += busy_cycles.eq(busy_cycles - 1)
+        with m.If(vacant):
+            m.d.sync += [valid.eq(picker.found & ~self.halt), warp.eq(picker.index), part.eq(0)]
+        return _Candidate(warp, part, wants, issues, picker.taken)
+
+    def _send(self, m: Module, warp: Any, part: Any, last: Any, entry: Any) -> None:
+        first_rows = Ram(m, "first_rows", range(self._config.rows), self._config.warps)
+        first_rows.write(self.launch.valid, self.launch.p.warp, self.launch.p.first_row)
+        first_row, word = first_rows.peek(warp), entry.instruction.word
+        issued = Signal(self.o.p.shape())
+        m.d.comb += [
+            issued.instruction.eq(entry.instruction),
+            issued.tag.warp.eq(warp),
+            issued.tag.slot.eq(entry.slot),
+            issued.part.eq(part),
+            issued.last.eq(last),
+            issued.rows.a.eq(first_row + word.a.index),
+            issued.rows.b.eq(first_row + word.b.index),
+            issued.rows.c.eq(first_row + (word.c.index | Mux(entry.instruction.memory, part, 0))),
+            issued.rows.d.eq(first_row + word.d),
+            self.o.p.eq(delayed(m, issued, "issued")),
+        ]

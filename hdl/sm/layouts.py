@@ -1,0 +1,165 @@
+"""What passes between the stages of the SM."""
+
+from amaranth.lib import data, enum
+
+from baikal.arch import isa
+from baikal.arch.config import WARP_SIZE, Config
+from baikal.hdl.interfaces import SHARED_BITS, SLOT_BITS, BlockIndex, vector
+
+OPERANDS = "abc"
+
+
+class Action(enum.Enum, shape=4):
+    """What an instruction asks of the control unit."""
+
+    NONE = 0
+    CHOOSE = 1
+    """Not an instruction: stands in for one marked `join` until the warp has chosen its threads."""
+    JUMP = 2
+    CALL = 3
+    RETURN = 4
+    EXIT = 5
+    SYNC = 6
+    BARRIER = 7
+    TRAP = 8
+    ILLEGAL = 9
+
+
+def launch(config: Config) -> data.StructLayout:
+    """A warp that starts, and what it has been given."""
+    return data.StructLayout(
+        {
+            "warp": range(config.warps),
+            "threads": WARP_SIZE,
+            "block_slot": range(config.blocks),
+            "first_row": range(config.rows),
+            "context": WarpContext,
+        }
+    )
+
+
+class WarpContext(data.Struct):
+    block: BlockIndex
+    warp_in_block: 5
+    shared_base: SHARED_BITS
+    local_base: 32
+
+
+def resume(config: Config) -> data.StructLayout:
+    """Where a warp goes on after it has chosen its threads."""
+    return data.StructLayout(
+        {"warp": range(config.warps), "pc": isa.PC_BITS, "active": WARP_SIZE, "live": WARP_SIZE, "diverged": 1}
+    )
+
+
+def fetched(config: Config) -> data.StructLayout:
+    return data.StructLayout(
+        {
+            "warp": range(config.warps),
+            "pc": isa.PC_BITS,
+            "word": isa.Word,
+            "may_join": 1,  # other threads are parked, and the warp has not just chosen
+        }
+    )
+
+
+class Decoded(data.Struct):
+    word: isa.Word
+    pc: isa.PC_BITS
+    action: Action
+    memory: 1
+    """Which pipe it takes. Control instructions read their operands through the arithmetic one."""
+    holds_warp: 1
+    """The next fetch waits for the control unit or for a verdict."""
+    last_part: 2
+    writes_register: 1
+    writes_predicate: 1
+
+
+def decoded(config: Config) -> data.StructLayout:
+    return data.StructLayout({"warp": range(config.warps), "instruction": Decoded})
+
+
+def slot(config: Config) -> data.StructLayout:
+    """One of a warp's places on the scoreboard."""
+    return data.StructLayout({"warp": range(config.warps), "slot": SLOT_BITS})
+
+
+def issued(config: Config) -> data.StructLayout:
+    """One part of an instruction."""
+    return data.StructLayout(
+        {
+            "instruction": Decoded,
+            "tag": slot(config),
+            "part": 2,
+            "last": 1,
+            "rows": data.StructLayout({name: range(config.rows) for name in OPERANDS + "d"}),
+        }
+    )
+
+
+class Uniform(data.Struct):
+    """How to make an operand: from the register that was read, or from one value for the whole warp."""
+
+    from_register: 1
+    add_lane: 1
+    value: 32
+
+
+def prepared(config: Config) -> data.StructLayout:
+    """A part with everything that it needs but its registers."""
+    return data.StructLayout(
+        {
+            "issued": issued(config),
+            "executing": WARP_SIZE,
+            "pa": WARP_SIZE,
+            "pb": WARP_SIZE,
+            "shared_base": SHARED_BITS,
+            "local_base": 32,
+            **dict.fromkeys(OPERANDS, Uniform),
+        }
+    )
+
+
+def beat(config: Config) -> data.StructLayout:
+    """The share of a part that goes into a pipe in one cycle. Its operands travel beside it."""
+    return data.StructLayout({"part": prepared(config), "beat": range(config.beats), "last": 1})
+
+
+def register_write(config: Config) -> data.StructLayout:
+    return data.StructLayout(
+        {"row": range(config.rows), "beat": range(config.beats), "mask": config.lanes, "data": vector(config)}
+    )
+
+
+def predicate_beat(config: Config) -> data.StructLayout:
+    return data.StructLayout(
+        {"warp": range(config.warps), "index": 4, "mask": config.lanes, "value": config.lanes, "last": 1}
+    )
+
+
+def control_event(config: Config) -> data.StructLayout:
+    return data.StructLayout(
+        {
+            "warp": range(config.warps),
+            "pc": isa.PC_BITS,
+            "action": Action,
+            "modifiers": 2,
+            "value": 32,  # operand `a` of the lowest executing thread
+            "threads": WARP_SIZE,  # the executing threads that agree with it
+            "split": 1,  # some do not
+        }
+    )
+
+
+def arrival(config: Config) -> data.StructLayout:
+    """A whole warp reaches a barrier, or ends."""
+    return data.StructLayout(
+        {
+            "warp": range(config.warps),
+            "exits": 1,
+            "waits": 1,
+            "barrier": range(isa.BARRIERS),
+            "expected": 6,  # warps; 0 stands for all that are live
+        }
+    )

@@ -1,0 +1,57 @@
+"""One SM: its pipeline and its memory pipe, and the way to stop them.
+
+Halting is a reset of both. It waits until they have left the buses alone for a while, since an AXI transaction that
+is cut short wedges the interconnect.
+"""
+
+from typing import Any
+
+from amaranth import Module, ResetInserter, Signal
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out, connect, flipped
+
+from baikal.arch.config import Config
+from baikal.hdl import axi, interfaces
+from baikal.hdl.memory import MemoryPipe, atomic_port
+from baikal.hdl.sm.pipeline import Pipeline
+
+QUIET_CYCLES = 31
+"""Longer than an instruction that was already picked can take to show in `drained`."""
+
+
+class Multiprocessor(wiring.Component):
+    def __init__(self, config: Config, index: int = 0, *, trace: bool = False) -> None:
+        self._pipeline = Pipeline(config, index, trace=trace)
+        self._memory_pipe = MemoryPipe(config)
+        members = {
+            "control": In(interfaces.sm_control()),
+            "code": Out(axi.signature(writes=False)),
+            "memory": interfaces.memory_ports(),
+            "atomic": Out(atomic_port(config)),
+        }
+        super().__init__(members | ({"trace": Out(interfaces.sm_trace(config))} if trace else {}))
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        pipeline, memory_pipe, control = self._pipeline, self._memory_pipe, self.control
+        resetting = Signal()
+        m.submodules.pipeline = ResetInserter(resetting)(pipeline)
+        m.submodules.memory_pipe = ResetInserter(resetting)(memory_pipe)
+        connect(m, flipped(control), pipeline.control)
+        connect(m, pipeline.code, flipped(self.code))
+        connect(m, pipeline.memory, memory_pipe.sm)
+        connect(m, memory_pipe.atomic, flipped(self.atomic))
+        for ours, outer in zip(memory_pipe.memory, self.memory, strict=True):
+            connect(m, ours, flipped(outer))
+        if "trace" in self.signature.members:
+            connect(m, pipeline.trace, flipped(self.trace))
+
+        quiet = Signal(range(QUIET_CYCLES + 1))
+        m.d.sync += resetting.eq(control.halt & (quiet == QUIET_CYCLES))
+        with m.If(~control.halt | ~pipeline.drained & ~resetting):
+            m.d.sync += quiet.eq(0)
+        with m.Elif(quiet != QUIET_CYCLES):
+            m.d.sync += quiet.eq(quiet + 1)
+        with m.If(control.halt):
+            m.d.comb += control.idle.eq(resetting)
+        return m

@@ -1,0 +1,200 @@
+"""The stages of the SM and how they connect.
+
+    launcher -> control <- agreement <-----------------------------+
+                 |  ^ barriers                                     |
+                 v                       register file             |
+               fetch -> decode -> issue -> uniforms -> collector --+-> execute -> register file, predicates
+                          scoreboard     predicates -> collector ----> memory pipe -> register file
+
+Nothing here stalls: a warp that cannot go on waits in a table, and the others flow past it. One warp alone issues
+every 7 cycles.
+"""
+
+from typing import Any
+
+from amaranth import Module
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out, connect, flipped
+
+from baikal.arch.config import Config
+from baikal.hdl import axi, interfaces
+from baikal.hdl.sm.agreement import Agreement
+from baikal.hdl.sm.barriers import Barriers
+from baikal.hdl.sm.collector import Collector
+from baikal.hdl.sm.control import Control
+from baikal.hdl.sm.decode import Decode
+from baikal.hdl.sm.execute import Execute
+from baikal.hdl.sm.fetch import Fetch
+from baikal.hdl.sm.issue import Issue
+from baikal.hdl.sm.launcher import Launcher
+from baikal.hdl.sm.layouts import OPERANDS, Action
+from baikal.hdl.sm.predicates import READS, Predicates
+from baikal.hdl.sm.register_file import RegisterFile
+from baikal.hdl.sm.scoreboard import Scoreboard
+from baikal.hdl.sm.uniforms import Uniforms
+from baikal.hdl.streams import delayed, flow, taken
+
+
+def _copy(m: Module, target: Any, valid: Any, *sources: Any, **fields: Any) -> None:
+    """Drives a port's payload field by field: from `fields`, else from the first source with a field of that name."""
+    m.d.comb += target.valid.eq(valid)
+    for name, _ in data.Layout.cast(target.p.shape()):
+        if name not in fields:
+            fields[name] = next(source[name] for source in sources if name in dict(data.Layout.cast(source.shape())))
+        m.d.comb += target.p[name].eq(fields[name])
+
+
+class Pipeline(wiring.Component):
+    """All of an SM but its memory pipe and its way of halting."""
+
+    def __init__(self, config: Config, sm_index: int = 0, *, trace: bool = False) -> None:
+        self._parts = {
+            "launcher": Launcher(config),
+            "fetch": Fetch(config),
+            "decode": Decode(config),
+            "scoreboard": Scoreboard(config),
+            "issue": Issue(config),
+            "registers": RegisterFile(config),
+            "predicates": Predicates(config),
+            "uniforms": Uniforms(config, sm_index),
+            "arithmetic_operands": Collector(config),
+            "memory_operands": Collector(config),
+            "execute": Execute(config),
+            "agreement": Agreement(config),
+            "control": Control(config),
+            "barriers": Barriers(config),
+        }
+        members = {
+            "control": In(interfaces.sm_control()),
+            "code": Out(axi.signature(writes=False)),
+            "memory": Out(interfaces.memory_pipe(config)),
+            "drained": Out(1),  # level: no bus is in use
+        }
+        super().__init__(members | ({"trace": Out(interfaces.sm_trace(config))} if trace else {}))
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        for name, part in self._parts.items():
+            m.submodules[name] = part
+        parts = m.submodules
+        self._launch(m, parts)
+        self._front(m, parts)
+        self._operands(m, parts)
+        self._arithmetic(m, parts)
+        self._memory(m, parts)
+        self._status(m, parts)
+        if "trace" in self.signature.members:
+            self._trace(m, parts)
+        return m
+
+    def _launch(self, m: Module, parts: Any) -> None:
+        launcher, control = parts.launcher, self.control
+        _copy(m, launcher.setup, taken(control.kernel), control.kernel.p)
+        connect(m, flipped(control.block), launcher.block)
+        connect(m, launcher.launch, parts.control.launch)
+        connect(m, parts.barriers.finished, launcher.finished)
+        for part in (parts.issue, parts.uniforms, parts.barriers):
+            _copy(m, part.launch, launcher.launch.valid, launcher.launch.p)
+        m.d.comb += parts.barriers.block_warps.eq(launcher.block_warps)
+
+    def _front(self, m: Module, parts: Any) -> None:
+        fetch, decode, scoreboard, issue = parts.fetch, parts.decode, parts.scoreboard, parts.issue
+        connect(m, fetch.bus, flipped(self.code))
+        connect(m, parts.control.resume, fetch.resume, parts.uniforms.resume)
+        connect(m, fetch.o, decode.i)
+        connect(m, decode.o, scoreboard.i, issue.i)
+        instruction = issue.o.p.instruction
+        writes = instruction.writes_register | instruction.writes_predicate
+        _copy(m, scoreboard.claim, issue.o.valid & writes & (issue.o.p.part == 0), issue.o.p.tag)
+        m.d.comb += [
+            fetch.wake.eq(issue.wake | parts.control.wake | parts.barriers.wake),
+            fetch.code.eq(parts.launcher.kernel.code),
+            fetch.invalidate.eq(self.control.invalidate_code),
+            fetch.halt.eq(self.control.halt),
+            scoreboard.d_span.eq(decode.d_span),
+            scoreboard.c_span.eq(decode.c_span),
+            issue.slot.eq(scoreboard.slot),
+            issue.blocked.eq(scoreboard.blocked),
+            issue.replay.eq(self.control.replay),
+            issue.halt.eq(self.control.halt),
+        ]
+
+    def _operands(self, m: Module, parts: Any) -> None:
+        issued, uniforms, predicates = parts.issue.o.p, parts.uniforms, parts.predicates
+        connect(m, parts.issue.o, uniforms.i)
+        connect(m, flipped(self.control.constant), uniforms.constant)
+        connect(m, parts.registers.banks, parts.arithmetic_operands.banks, parts.memory_operands.banks)
+        m.d.comb += [getattr(parts.registers, name).eq(issued.rows[name]) for name in OPERANDS]
+        m.d.comb += [predicates.operands[name].eq(issued.instruction.word[name]) for name in READS]
+        for_memory = uniforms.o.p.issued.instruction.memory
+        _copy(m, parts.arithmetic_operands.i, uniforms.o.valid & ~for_memory, uniforms.o.p)
+        _copy(m, parts.memory_operands.i, uniforms.o.valid & for_memory, uniforms.o.p)
+        m.d.comb += [
+            predicates.warp.eq(issued.tag.warp),
+            uniforms.predicates.eq(predicates.values),
+            uniforms.clock.eq(self.control.clock),
+        ]
+
+    def _arithmetic(self, m: Module, parts: Any) -> None:
+        connect(m, parts.arithmetic_operands.o, parts.execute.i, parts.agreement.i)
+        connect(m, parts.execute.register, parts.registers.arithmetic)
+        connect(m, parts.execute.predicate, parts.predicates.write)
+        connect(m, parts.execute.release, parts.scoreboard.arithmetic_release)
+        connect(m, parts.agreement.o, parts.control.i)
+        connect(m, parts.control.arrival, parts.barriers.i)
+
+    def _memory(self, m: Module, parts: Any) -> None:
+        memory, beat, kernel = self.memory, parts.memory_operands.o, parts.launcher.kernel
+        part, request = beat.p.part, memory.request.p
+        issued, instruction = part.issued, part.issued.instruction
+        m.d.comb += [
+            memory.request.valid.eq(beat.valid),
+            request.instruction.op.eq(instruction.word.op),
+            request.instruction.modifiers.eq(instruction.word.modifiers),
+            request.instruction.immediate.eq(instruction.word.immediate),
+            request.instruction.mask.eq(part.executing),
+            request.instruction.tag.eq(issued.tag),
+            request.instruction.writes.eq(instruction.writes_register),
+            request.instruction.row.eq(issued.rows.d),
+            request.instruction.pc.eq(instruction.pc),
+            request.instruction.shared_base.eq(part.shared_base),
+            request.instruction.local_base.eq(part.local_base),
+            request.part.eq(issued.part),
+            request.last_part.eq(issued.last),
+            request.beat.eq(beat.p.beat),
+            *(request[name].eq(getattr(beat, name)) for name in OPERANDS),
+            memory.write.ready.eq(parts.registers.memory.ready),
+            memory.invalidate.eq(taken(self.control.kernel)),
+            memory.shared_bytes.eq(kernel.shared_bytes),
+            memory.local_bytes.eq(kernel.local_bytes),
+            memory.heap_bytes.eq(self.control.heap_bytes),
+            parts.issue.memory_room.eq(memory.room),
+        ]
+        connect(m, flipped(memory.verdict), parts.issue.verdict)
+        _copy(m, parts.registers.memory, memory.write.valid, memory.write.p)
+        _copy(m, parts.scoreboard.memory_release, taken(memory.write) & memory.write.p.last, memory.write.p.tag)
+
+    def _status(self, m: Module, parts: Any) -> None:
+        control, issued = self.control, parts.issue.o.p
+        # A shared store does not hold its warp, but it reaches the memory pipe long before the block can have ended.
+        m.d.sync += control.idle.eq(parts.launcher.empty & self.memory.idle & ~taken(control.block))
+        m.d.sync += control.retired.eq(parts.issue.o.valid & issued.last & (issued.instruction.action != Action.CHOOSE))
+        m.d.comb += [control.kernel.ready.eq(control.idle), self.drained.eq(self.memory.idle & ~parts.fetch.fetching)]
+
+        # Of faults in one cycle any will do, if it is not one that a replay mends: so the memory pipe's ranks lowest.
+        faults = flow(interfaces.Fault).create(path=("faults",))
+        for source in (self.memory.fault, parts.launcher.fault, parts.fetch.fault, parts.control.fault):
+            with m.If(source.valid):
+                m.d.comb += [faults.valid.eq(1), faults.p.eq(source.p)]
+        m.d.sync += control.fault.valid.eq(faults.valid)
+        m.d.comb += control.fault.p.eq(delayed(m, faults.p, "fault"))
+
+    def _trace(self, m: Module, parts: Any) -> None:
+        trace, launch, prepared = self.trace, parts.launcher.launch, parts.uniforms.o
+        issued, register, write = prepared.p.issued, parts.execute.register, self.memory.write
+        executes = prepared.valid & (issued.part == 0) & (issued.instruction.action != Action.CHOOSE)
+        _copy(m, trace.launch, taken(launch), launch.p, launch.p.context)
+        _copy(m, trace.execute, executes, issued.tag, issued.instruction, prepared.p, active=parts.uniforms.active)
+        _copy(m, trace.arithmetic_write, register.valid, register.p, warp=parts.execute.predicate.p.warp)
+        _copy(m, trace.memory_write, taken(write), write.p, write.p.tag)
+        _copy(m, trace.predicate_write, parts.predicates.written.valid, parts.predicates.written.p)

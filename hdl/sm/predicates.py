@@ -1,0 +1,62 @@
+"""The predicates of all the warps: a word for each, with a bit for each thread."""
+
+from typing import Any
+
+from amaranth import Cat, Module, Mux, Signal
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from baikal.arch import isa
+from baikal.arch.config import WARP_SIZE, Config
+from baikal.hdl.sm import layouts
+from baikal.hdl.sm.ram import Ram
+from baikal.hdl.streams import delayed, flow
+
+READS = ("guard", "pa", "pb")
+
+
+class Predicates(wiring.Component):
+    """`values` answers `warp` and `operands` a cycle later. A write shows to reads two cycles after its last beat."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        whole = data.StructLayout({"warp": range(config.warps), "index": 4, "mask": WARP_SIZE, "value": WARP_SIZE})
+        super().__init__(
+            {
+                "warp": In(range(config.warps)),
+                "operands": In(data.StructLayout(dict.fromkeys(READS, isa.Predicate))),
+                "values": Out(data.StructLayout(dict.fromkeys(READS, WARP_SIZE))),
+                "write": In(flow(layouts.predicate_beat(config))),
+                "written": Out(flow(whole)),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        beat, whole, lanes = self.write.p, self.written.p, self._config.lanes
+        gathered = Signal(whole.shape(), reset_less=True)
+        m.d.sync += [
+            self.written.valid.eq(self.write.valid & beat.last),
+            gathered.warp.eq(beat.warp),
+            gathered.index.eq(beat.index),
+            gathered.mask.eq(Cat(gathered.mask[lanes:], beat.mask)),
+            gathered.value.eq(Cat(gathered.value[lanes:], beat.value)),
+        ]
+        m.d.comb += whole.eq(gathered)
+
+        # A RAM has no write enable for each bit, so one more copy is read to keep the bits of the other threads.
+        copies = {name: Ram(m, name, WARP_SIZE, self._config.warps << len(beat.index)) for name in (*READS, "kept")}
+        merged = Signal(WARP_SIZE)
+        m.d.comb += merged.eq(copies["kept"].read(Cat(beat.index, beat.warp)) & ~whole.mask | whole.value & whole.mask)
+        for copy in copies.values():
+            copy.write(self.written.valid, Cat(whole.index, whole.warp), merged)
+
+        for name in READS:
+            operand = self.operands[name]
+            stored = copies[name].read(Cat(operand.index, self.warp))
+            true, negate = (
+                delayed(m, operand.index == isa.TRUE, f"{name}_true"),
+                delayed(m, operand.negate, f"{name}_not"),
+            )
+            m.d.comb += self.values[name].eq(Mux(true, -1, stored) ^ Mux(negate, -1, 0))
+        return m

@@ -1,0 +1,35 @@
+"""A memory with one write port, in a line or two."""
+
+from typing import Any
+
+from amaranth import Module
+from amaranth.lib import memory
+from amaranth.utils import ceil_log2
+
+
+class Ram:
+    """Adds a memory to `m`. Nothing may depend on what it holds before it is written."""
+
+    def __init__(self, m: Module, name: str, shape: Any, depth: int, *, style: str | None = None) -> None:
+        self._m = m
+        self._memory = memory.Memory(
+            shape=shape, depth=1 << ceil_log2(depth), init=[], attrs={"ram_style": style} if style else {}
+        )
+        m.submodules[name] = self._memory
+
+    def write(self, enable: Any, address: Any, value: Any, *, granularity: int | None = None) -> None:
+        port = self._memory.write_port(granularity=granularity)
+        self._m.d.comb += [port.en.eq(enable), port.addr.eq(address), port.data.eq(value)]
+
+    def peek(self, address: Any) -> Any:
+        """The word at `address` in this same cycle, which makes the memory one of LUTs."""
+        return self._read(address, "comb")
+
+    def read(self, address: Any) -> Any:
+        """The word that was at `address` in the last cycle, before any write of that cycle."""
+        return self._read(address, "sync")
+
+    def _read(self, address: Any, domain: str) -> Any:
+        port = self._memory.read_port(domain=domain)
+        self._m.d.comb += port.addr.eq(address)
+        return port.data

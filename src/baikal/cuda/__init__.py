@@ -1,0 +1,1 @@
+"""The CUDA libraries that programs link against. They only translate: the driver does the work."""

@@ -1,0 +1,124 @@
+// Arrays, and the textures and surfaces made from them. An array is pitched memory, so its copies are ordinary ones.
+#include <sys/param.h>
+
+#include "runtime.h"
+
+typedef struct {
+    void *base;
+    size_t pitch;
+    struct cudaExtent extent;  // 0 where there is no such dimension
+    unsigned flags;
+    int channels, channel_bytes, kind;
+} Array;
+
+static cudaError_t describe(cudaArray_const_t handle, Array *a) {
+    return driver_describe_array(handle, &a->base, &a->pitch, &a->extent.width, &a->extent.height, &a->extent.depth,
+                                 &a->flags, &a->channels, &a->channel_bytes, &a->kind);
+}
+
+static size_t element_bytes(Array array) { return array.channels * array.channel_bytes; }
+
+static bool within(size_t start, size_t count, size_t limit) { return start <= limit && count <= limit - start; }
+
+cudaError_t create_array(void *array, const struct cudaChannelFormatDesc *format, struct cudaExtent extent,
+                         unsigned levels, unsigned flags) {
+    REQUIRE(format, cudaErrorInvalidValue);
+    return driver_create_array(BYTES_OF(*format), extent.width, extent.height, extent.depth, levels, flags, array);
+}
+
+cudaError_t destroy_array(const void *array) {
+    TRY(driver_destroy_array(array));
+    forget_allocations();
+    return cudaSuccess;
+}
+
+cudaError_t array_info(struct cudaChannelFormatDesc *format, struct cudaExtent *extent, unsigned *flags,
+                       cudaArray_const_t handle) {
+    Array array;
+    TRY(describe(handle, &array));
+    int bits = 8 * array.channel_bytes, second = array.channels > 1 ? bits : 0, rest = array.channels > 2 ? bits : 0;
+    if (format) *format = (struct cudaChannelFormatDesc){bits, second, rest, rest, array.kind};
+    if (extent) *extent = array.extent;
+    if (flags) *flags = array.flags;
+    return cudaSuccess;
+}
+
+static cudaError_t locate(Place place, struct cudaExtent extent, Pitched *pointer) {
+    struct cudaPos at = place.position;
+    *pointer = place.memory;
+    if (place.array) {
+        Array array;
+        TRY(describe(place.array, &array));
+        *pointer = (Pitched){array.base, array.pitch, array.extent.width, MAX(array.extent.height, 1)};
+        REQUIRE(within(at.x, extent.width, array.extent.width * element_bytes(array)) &&
+                    within(at.y, extent.height, pointer->ysize) &&
+                    within(at.z, extent.depth, MAX(array.extent.depth, 1)),
+                cudaErrorInvalidValue);
+    }
+    if (pointer->ptr) pointer->ptr = (char *)pointer->ptr + at.x + (at.y + at.z * pointer->ysize) * pointer->pitch;
+    return cudaSuccess;
+}
+
+cudaError_t copy_places(Place to, Place from, struct cudaExtent extent, enum cudaMemcpyKind kind, Order order) {
+    Pitched to_pointer, from_pointer;
+    TRY(locate(to, extent, &to_pointer));
+    TRY(locate(from, extent, &from_pointer));
+    return copy(to_pointer, from_pointer, extent, kind, order);
+}
+
+// Where an array takes part, the width and that array's x count its elements.
+cudaError_t copy_3d(const struct cudaMemcpy3DParms *p, Order order) {
+    REQUIRE(p && !p->dstArray != !p->dstPtr.ptr && !p->srcArray != !p->srcPtr.ptr, cudaErrorInvalidValue);
+    Place ends[] = {{p->dstArray, p->dstPos, p->dstPtr}, {p->srcArray, p->srcPos, p->srcPtr}};
+    struct cudaExtent extent = p->extent;
+    for (Place *end = ends; end < ends + LENGTH(ends); end++) {
+        Array array;
+        if (!end->array) continue;
+        TRY(describe(end->array, &array));
+        end->position.x *= element_bytes(array);
+        extent.width = p->extent.width * element_bytes(array);
+    }
+    return copy_places(ends[0], ends[1], extent, p->kind, order);
+}
+
+// Copies bytes that run on from row to row of an array.
+cudaError_t copy_array_run(Place start, void *other, size_t size, bool to_array, enum cudaMemcpyKind kind, Order order) {
+    Array array;
+    TRY(describe(start.array, &array));
+    size_t row_bytes = array.extent.width * element_bytes(array);
+    REQUIRE(start.position.x < row_bytes, cudaErrorInvalidValue);
+    while (size) {
+        size_t width = MIN(size, row_bytes - start.position.x), height = width == row_bytes ? size / width : 1;
+        Place memory = IN_MEMORY(other, width);
+        TRY(copy_places(to_array ? start : memory, to_array ? memory : start, EXTENT(width, height), kind, order));
+        start.position = (struct cudaPos){0, start.position.y + height, 0};
+        other = (char *)other + width * height;
+        size -= width * height;
+    }
+    return cudaSuccess;
+}
+
+cudaError_t create_texture(cudaTextureObject_t *texture, const struct cudaResourceDesc *resource,
+                           const struct cudaTextureDesc *sampler, const struct cudaResourceViewDesc *view) {
+    REQUIRE(resource && sampler, cudaErrorInvalidValue);
+    if (view) return unsupported("a texture with a resource view");
+    const __typeof__(resource->res) *res = &resource->res;
+    switch (resource->resType) {
+    case cudaResourceTypeArray: return driver_create_array_texture(res->array.array, BYTES_OF(*sampler), texture);
+    case cudaResourceTypeMipmappedArray:
+        return driver_create_array_texture(res->mipmap.mipmap, BYTES_OF(*sampler), texture);
+    case cudaResourceTypeLinear:
+        return driver_create_memory_texture(res->linear.devPtr, BYTES_OF(res->linear.desc), 0, 0,
+                                            res->linear.sizeInBytes, BYTES_OF(*sampler), texture);
+    case cudaResourceTypePitch2D:
+        REQUIRE(res->pitch2D.width && res->pitch2D.height, cudaErrorInvalidValue);
+        return driver_create_memory_texture(res->pitch2D.devPtr, BYTES_OF(res->pitch2D.desc), res->pitch2D.width,
+                                            res->pitch2D.height, res->pitch2D.pitchInBytes, BYTES_OF(*sampler), texture);
+    }
+    return cudaErrorInvalidValue;
+}
+
+cudaError_t create_surface(cudaSurfaceObject_t *surface, const struct cudaResourceDesc *resource) {
+    REQUIRE(resource && resource->resType == cudaResourceTypeArray, cudaErrorInvalidValue);
+    return driver_create_surface(resource->res.array.array, surface);
+}

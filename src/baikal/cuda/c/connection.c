@@ -1,0 +1,227 @@
+// One socket carries the requests of every thread, so that they keep the order that the program gave them. Whichever
+// waiting thread comes first reads the replies for all.
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "protocol.h"
+
+typedef struct {
+    uint64_t size, tag;
+    uint32_t code, sticky;
+} Header;
+
+typedef struct {
+    bool done;
+    Header header;
+    char *payload;
+} Reply;
+
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+static pthread_mutex_t sending = PTHREAD_MUTEX_INITIALIZER, receiving = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t received = PTHREAD_COND_INITIALIZER;
+static bool reading;
+static _Thread_local bool connecting;
+
+static int driver = -1, device_memory = -1;
+static char *window, *staging_base;
+static _Atomic cudaError_t broken, sticky;
+static atomic_uint epoch = 1;
+
+static cudaError_t fail(cudaError_t status, const char *why) {
+    cudaError_t none = cudaSuccess;
+    if (atomic_compare_exchange_strong(&broken, &none, status)) fprintf(stderr, "baikal: %s\n", why);
+    return broken;
+}
+
+static cudaError_t lost(void) { return fail(cudaErrorDevicesUnavailable, "the driver has gone"); }
+
+static bool send_all(struct iovec *parts, size_t count) {
+    while (count) {
+        ssize_t sent = sendmsg(driver, &(struct msghdr){.msg_iov = parts, .msg_iovlen = count}, MSG_NOSIGNAL);
+        if (sent < 0 && errno == EINTR) continue;
+        if (sent < 0) return false;
+        for (; count && (size_t)sent >= parts->iov_len; count--) sent -= parts++->iov_len;
+        if (count) *parts = (struct iovec){(char *)parts->iov_base + sent, parts->iov_len - sent};
+    }
+    return true;
+}
+
+static bool receive_all(void *buffer, size_t size) {
+    for (size_t done = 0; done < size;) {
+        ssize_t got = recv(driver, (char *)buffer + done, size - done, 0);
+        if (got < 0 && errno == EINTR) continue;
+        if (got <= 0) return false;
+        done += got;
+    }
+    return true;
+}
+
+static cudaError_t send_request(Request request, Reply *reply) {
+    Header header = {.tag = (uintptr_t)reply, .code = request.number};
+    struct iovec parts[2 + LENGTH(request.contents)] = {{&header, sizeof header}};
+    for (size_t n = 1; n < LENGTH(parts); n++) {
+        Bytes part = n == 1 ? request.words : request.contents[n - 2];
+        parts[n] = (struct iovec){(void *)part.data, part.size};
+        header.size += part.size;
+    }
+    pthread_mutex_lock(&sending);
+    bool sent = send_all(parts, LENGTH(parts));
+    pthread_mutex_unlock(&sending);
+    return sent ? cudaSuccess : lost();
+}
+
+// Reads up to the next reply, and prints the device's output that comes before it.
+static bool receive_reply(Reply *reply) {
+    for (Header *header = &reply->header; receive_all(header, sizeof *header); free(reply->payload)) {
+        reply->payload = malloc(header->size + 1);
+        if (!reply->payload || !receive_all(reply->payload, header->size)) return false;
+        if (header->tag > STDERR_FILENO) return true;
+        FILE *stream = header->tag == STDOUT_FILENO ? stdout : stderr;
+        fwrite(reply->payload, 1, header->size, stream);
+        fflush(stream);
+    }
+    return false;
+}
+
+static cudaError_t await(Reply *mine) {
+    pthread_mutex_lock(&receiving);
+    while (!mine->done && (reading || !broken)) {
+        if (reading) {
+            pthread_cond_wait(&received, &receiving);
+            continue;
+        }
+        reading = true;
+        pthread_mutex_unlock(&receiving);
+        Reply next = {.done = true};
+        bool arrived = receive_reply(&next);
+        pthread_mutex_lock(&receiving);
+        if (!arrived) {
+            lost();
+        } else if (!broken) {  // else its thread may have given up
+            *(Reply *)(uintptr_t)next.header.tag = next;
+            sticky = next.header.sticky;
+        }
+        reading = false;
+        pthread_cond_broadcast(&received);
+    }
+    pthread_mutex_unlock(&receiving);
+    return mine->done ? cudaSuccess : broken;
+}
+
+cudaError_t post(Request request) {
+    TRY(connect_driver());
+    TRY(sticky);
+    return send_request(request, NULL);
+}
+
+cudaError_t call(Request request, uint64_t *results, size_t count, Bytes *rest) {
+    Reply reply = {0};
+    TRY(connect_driver());
+    TRY(send_request(request, &reply));
+    TRY(await(&reply));
+    size_t size = count * sizeof *results;
+    if (!reply.header.code && size) memcpy(results, reply.payload, size);
+    if (!reply.header.code && rest)
+        *rest = (Bytes){memmove(reply.payload, reply.payload + size, reply.header.size - size), reply.header.size - size};
+    else
+        free(reply.payload);
+    return reply.header.code;
+}
+
+static bool open_socket(const char *name) {
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    struct ucred peer;
+    size_t length = strnlen(name, sizeof address.sun_path - 1);
+    memcpy(address.sun_path + 1, name, length);
+    driver = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    return !connect(driver, (struct sockaddr *)&address, offsetof(struct sockaddr_un, sun_path) + 1 + length) &&
+           !getsockopt(driver, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) && peer.uid == geteuid();
+}
+
+static bool receive_device_memory(void) {
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof device_memory)];
+    struct iovec greeting = {&(char){0}, 1};
+    struct msghdr message = {
+        .msg_iov = &greeting, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
+    if (TEMP_FAILURE_RETRY(recvmsg(driver, &message, MSG_CMSG_CLOEXEC)) <= 0 || !CMSG_FIRSTHDR(&message)) return false;
+    memcpy(&device_memory, CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof device_memory);
+    return true;
+}
+
+// No host pointer may have the high half of a device pointer, so the window is held for good.
+static bool reserve_window(void) {
+    char *span = mmap(NULL, 2 * WINDOW_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (span == MAP_FAILED) return false;
+    size_t before = -(uintptr_t)span % WINDOW_BYTES;
+    window = span + before;
+    if (before) munmap(span, before);
+    munmap(window + WINDOW_BYTES, WINDOW_BYTES - before);
+    return true;
+}
+
+// As with NVIDIA's runtime, a child cannot use its parent's context. Nor may it keep that context alive.
+static void after_fork(void) {
+    broken = cudaErrorInitializationError;
+    close(driver);
+}
+
+static cudaError_t start(void) {
+    const char *name = getenv(SOCKET_VARIABLE);
+    if (!name) return fail(cudaErrorNoDevice, "no device; start this program with `baikal run`");
+    if (!open_socket(name) || !receive_device_memory())
+        return fail(cudaErrorNoDevice, "no device; the `baikal run` that " SOCKET_VARIABLE " names does not answer");
+    if (!reserve_window())
+        return fail(cudaErrorMemoryAllocation, "cannot reserve 8 GiB of address space; is `ulimit -v` set?");
+    pthread_atfork(NULL, NULL, after_fork);
+
+    size_t offset, size;
+    TRY(driver_open(window, &offset, &size));
+    staging_base = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, device_memory, offset);
+    if (staging_base == MAP_FAILED) return fail(cudaErrorMemoryAllocation, "cannot map the device's staging memory");
+    staging_base -= offset;
+    return cudaSuccess;
+}
+
+static void start_once(void) {
+    connecting = true;
+    broken = start();
+    connecting = false;
+}
+
+cudaError_t connect_driver(void) {
+    if (!connecting) pthread_once(&once, start_once);
+    return broken;
+}
+
+bool connected(void) { return staging_base && !broken; }
+
+bool in_window(const void *address) { return window && (uintptr_t)address - (uintptr_t)window < WINDOW_BYTES; }
+
+cudaError_t map_window(void *address, size_t size) {
+    off_t offset = (char *)address - window - HEAP_BASE;
+    void *mapped = mmap(address, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, device_memory, offset);
+    return mapped == MAP_FAILED ? cudaErrorMemoryAllocation : cudaSuccess;
+}
+
+void unmap_window(void *address, size_t size) {
+    mmap(address, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
+}
+
+void *staging(size_t offset) { return staging_base + offset; }
+
+cudaError_t reset_context(void) {
+    TRY(driver_reset());
+    unmap_window(window, WINDOW_BYTES);
+    epoch++;
+    return cudaSuccess;
+}
+
+unsigned context_epoch(void) { return epoch; }

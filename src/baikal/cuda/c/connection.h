@@ -1,0 +1,60 @@
+// The connection to the driver, beneath the stubs that are generated from its table of requests.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <driver_types.h>
+#include <surface_types.h>
+#include <texture_types.h>
+
+#define LENGTH(array) (sizeof(array) / sizeof *(array))
+
+#define TRY(call)                       \
+    do {                                \
+        cudaError_t status_ = (call);   \
+        if (status_) return status_;    \
+    } while (0)
+
+#define REQUIRE(condition, error)       \
+    do {                                \
+        if (!(condition)) return error; \
+    } while (0)
+
+typedef struct {
+    const void *data;
+    size_t size;
+} Bytes;
+
+#define BYTES_OF(object) ((Bytes){&(object), sizeof(object)})
+
+typedef struct {
+    uint32_t number;
+    Bytes words, contents[2];
+} Request;
+
+// Connects on first use: a program may call from a static constructor, before any of ours has run.
+cudaError_t connect_driver(void);
+bool connected(void);
+
+// Sends a request without waiting. Fails only if the driver has gone or an earlier reply told of a sticky error.
+cudaError_t post(Request request);
+
+// Waits for the reply, while other threads go on. The caller frees `rest`, which is what follows the results.
+cudaError_t call(Request request, uint64_t *results, size_t count, Bytes *rest);
+
+// Whether an address lies in the context's window, where device pointers point.
+bool in_window(const void *address);
+
+// Lets the host reach part of the window, or no longer. Both take whole pages.
+cudaError_t map_window(void *address, size_t size);
+void unmap_window(void *address, size_t size);
+
+void *staging(size_t offset);
+
+// Starts a new context, without the old one's mappings or its sticky error.
+cudaError_t reset_context(void);
+
+// Changes with each reset, which ends everything that was learnt from the driver. It is never 0.
+unsigned context_epoch(void);

@@ -1,0 +1,232 @@
+// The table of the runtime API. The compiler checks each row against the toolkit's own declaration. Every other
+// function that the toolkit declares is generated, and says that it is not supported.
+#pragma GCC visibility push(default)
+#include <cuda_runtime_api.h>
+#pragma GCC visibility pop
+
+#include "runtime.h"
+
+#define EXPORT __attribute__((visibility("default")))
+#define LIST(...) __VA_ARGS__
+
+#define API(name, parameters, status) \
+    EXPORT cudaError_t name parameters { return remember(status); }
+
+// A function and its twin for `--default-stream per-thread`. They differ in what the null stream means.
+#define ON_STREAM(name, parameters, status, meaning) \
+    EXPORT cudaError_t name parameters {             \
+        const cudaStream_t default_stream = meaning; \
+        return remember(status);                     \
+    }
+#define TWINS(name, suffix, parameters, status)           \
+    ON_STREAM(name, parameters, status, cudaStreamLegacy) \
+    ON_STREAM(name##suffix, parameters, status, cudaStreamPerThread)
+#define STREAM (stream ? stream : default_stream)
+
+// A copy or fill, its `Async` form, and their twins.
+#define WITH_ORDER(stream, async, status) ({ Order order = {stream, async}; status; })
+#define BLOCKING(name, parameters, status) TWINS(name, _ptds, parameters, WITH_ORDER(default_stream, false, status))
+#define TRANSFER(name, parameters, status) \
+    BLOCKING(name, parameters, status)     \
+    TWINS(name##Async, _ptsz, (LIST parameters, cudaStream_t stream), WITH_ORDER(STREAM, true, status))
+
+#define THEN(first, second) ((first) ?: (second))
+
+typedef enum cudaMemcpyKind Direction;
+typedef struct cudaChannelFormatDesc Format;
+typedef struct cudaExtent Extent;
+
+// What nvcc's generated code calls
+
+EXPORT void **__cudaRegisterFatBinary(void *wrapper) { return register_module(wrapper); }
+EXPORT void __cudaRegisterFatBinaryEnd(void **module) {}
+EXPORT void __cudaUnregisterFatBinary(void **module) { unregister_module(module); }
+EXPORT void __cudaRegisterFunction(void **module, const char *host, char *device, const char *name) {
+    register_symbol(module, host, name, FUNCTION);
+}
+EXPORT void __cudaRegisterVar(void **module, char *host, char *device, const char *name) {
+    register_symbol(module, host, name, VARIABLE);
+}
+EXPORT void __cudaRegisterManagedVar(void **module, void **pointer, char *device, const char *name) {
+    register_symbol(module, pointer, name, MANAGED_VARIABLE);
+}
+EXPORT char __cudaInitModule(void **module) { return !remember(map_managed_variables(module)); }
+EXPORT unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared, cudaStream_t stream) {
+    return push_configuration(grid, block, shared, stream);
+}
+API(__cudaPopCallConfiguration, (dim3 *grid, dim3 *block, size_t *shared, cudaStream_t *stream),
+    pop_configuration(grid, block, shared, stream))
+API(__cudaGetKernel, (cudaKernel_t *kernel, const void *host), GIVE(kernel, (cudaKernel_t)host))
+
+// Errors and versions
+
+EXPORT cudaError_t cudaGetLastError(void) { return last_error(true); }
+EXPORT cudaError_t cudaPeekAtLastError(void) { return last_error(false); }
+EXPORT const char *cudaGetErrorName(cudaError_t status) { return error_name(status); }
+EXPORT const char *cudaGetErrorString(cudaError_t status) { return error_text(status); }
+API(cudaDriverGetVersion, (int *version), GIVE(version, CUDART_VERSION))
+API(cudaRuntimeGetVersion, (int *version), GIVE(version, CUDART_VERSION))
+
+// The device
+
+API(cudaGetDeviceCount, (int *count), device_count(count))
+API(cudaGetDevice, (int *device), THEN(connect_driver(), GIVE(device, 0)))
+API(cudaSetDevice, (int device), check_device(device))
+API(cudaInitDevice, (int device, unsigned device_flags, unsigned flags), check_device(device))
+API(cudaChooseDevice, (int *device, const struct cudaDeviceProp *wanted), THEN(connect_driver(), GIVE(device, 0)))
+API(cudaGetDeviceProperties, (struct cudaDeviceProp *properties, int device),
+    THEN(check_device(device), device_properties(properties)))
+API(cudaDeviceGetAttribute, (int *value, enum cudaDeviceAttr attribute, int device),
+    THEN(check_device(device), driver_attribute(attribute, value)))
+API(cudaDeviceCanAccessPeer, (int *can, int device, int peer), THEN(check_device(device | peer), GIVE(can, 0)))
+API(cudaSetDeviceFlags, (unsigned flags), set_device_flags(flags))
+API(cudaGetDeviceFlags, (unsigned *flags), get_device_flags(flags))
+API(cudaDeviceSetLimit, (enum cudaLimit limit, size_t value), driver_set_limit(limit, value))
+API(cudaDeviceGetLimit, (size_t *value, enum cudaLimit limit), driver_get_limit(limit, value))
+API(cudaDeviceSynchronize, (void), driver_synchronize())
+API(cudaDeviceReset, (void), reset_context())
+
+// Preferences that CUDA lets a device ignore: the L1, the banks of shared memory and the profiler are as they are
+
+API(cudaDeviceSetCacheConfig, (enum cudaFuncCache preference), connect_driver())
+API(cudaDeviceGetCacheConfig, (enum cudaFuncCache *preference), GIVE(preference, cudaFuncCachePreferNone))
+API(cudaDeviceSetSharedMemConfig, (enum cudaSharedMemConfig banks), connect_driver())
+API(cudaDeviceGetSharedMemConfig, (enum cudaSharedMemConfig *banks), GIVE(banks, cudaSharedMemBankSizeFourByte))
+API(cudaFuncSetCacheConfig, (const void *host, enum cudaFuncCache preference), check_function(host))
+API(cudaFuncSetSharedMemConfig, (const void *host, enum cudaSharedMemConfig banks), check_function(host))
+API(cudaProfilerStart, (void), connect_driver())
+API(cudaProfilerStop, (void), connect_driver())
+
+// Kernels. A `cudaKernel_t` is the address of the kernel's host stub
+
+#define LAUNCH(name, cooperative)                                                                                  \
+    TWINS(name, _ptsz, (const void *host, dim3 grid, dim3 block, void **args, size_t shared, cudaStream_t stream), \
+          launch(host, grid, ((Shape){block, shared}), args, STREAM, cooperative))
+LAUNCH(__cudaLaunchKernel, false)
+LAUNCH(cudaLaunchKernel, false)
+LAUNCH(cudaLaunchCooperativeKernel, true)
+TWINS(cudaLaunchKernelExC, _ptsz, (const cudaLaunchConfig_t *config, const void *host, void **args),
+      launch_configured(config, host, args, default_stream))
+API(cudaGetKernel, (cudaKernel_t *kernel, const void *host),
+    THEN(check_function(host), GIVE(kernel, (cudaKernel_t)host)))
+API(cudaFuncGetName, (const char **name, const void *host), function_name(host, name))
+API(cudaFuncGetAttributes, (struct cudaFuncAttributes *attributes, const void *host),
+    function_attributes(attributes, host))
+API(cudaFuncSetAttribute, (const void *host, enum cudaFuncAttribute attribute, int value),
+    set_function_attribute(host, attribute, value))
+API(cudaOccupancyMaxActiveBlocksPerMultiprocessor, (int *blocks, const void *host, int threads, size_t shared),
+    occupancy(blocks, host, threads, shared))
+API(cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
+    (int *blocks, const void *host, int threads, size_t shared, unsigned flags), occupancy(blocks, host, threads, shared))
+
+// Streams and events
+
+API(cudaStreamCreate, (cudaStream_t *stream), driver_create_stream(0, stream))
+API(cudaStreamCreateWithFlags, (cudaStream_t *stream, unsigned flags), driver_create_stream(flags, stream))
+API(cudaStreamCreateWithPriority, (cudaStream_t *stream, unsigned flags, int priority),
+    driver_create_stream(flags, stream))
+API(cudaDeviceGetStreamPriorityRange, (int *least, int *greatest), priority_range(least, greatest))
+API(cudaStreamDestroy, (cudaStream_t stream), driver_destroy_stream(stream))
+#define STREAM_FACT(name, type, value)                    \
+    TWINS(name, _ptsz, (cudaStream_t stream, type *fact), \
+          THEN(driver_stream_flags(STREAM, &(unsigned){0}), GIVE(fact, value)))
+STREAM_FACT(cudaStreamGetPriority, int, 0)
+STREAM_FACT(cudaStreamGetDevice, int, 0)
+STREAM_FACT(cudaStreamGetId, unsigned long long, (uintptr_t)STREAM)
+STREAM_FACT(cudaStreamIsCapturing, enum cudaStreamCaptureStatus, cudaStreamCaptureStatusNone)
+TWINS(cudaStreamGetFlags, _ptsz, (cudaStream_t stream, unsigned *flags), driver_stream_flags(STREAM, flags))
+TWINS(cudaStreamQuery, _ptsz, (cudaStream_t stream), driver_query_stream(STREAM))
+TWINS(cudaStreamSynchronize, _ptsz, (cudaStream_t stream), driver_synchronize_stream(STREAM))
+
+#define IF_EVENT(status) (event ? (status) : cudaErrorInvalidResourceHandle)
+TWINS(cudaStreamWaitEvent, _ptsz, (cudaStream_t stream, cudaEvent_t event, unsigned flags),
+      IF_EVENT(post_wait_event(STREAM, event)))
+API(cudaEventCreate, (cudaEvent_t *event), driver_create_event(0, event))
+API(cudaEventCreateWithFlags, (cudaEvent_t *event, unsigned flags), driver_create_event(flags, event))
+API(cudaEventDestroy, (cudaEvent_t event), driver_destroy_event(event))
+TWINS(cudaEventRecord, _ptsz, (cudaEvent_t event, cudaStream_t stream), IF_EVENT(post_record_event(event, STREAM)))
+TWINS(cudaEventRecordWithFlags, _ptsz, (cudaEvent_t event, cudaStream_t stream, unsigned flags),
+      IF_EVENT(post_record_event(event, STREAM)))
+API(cudaEventQuery, (cudaEvent_t event), driver_query_event(event))
+API(cudaEventSynchronize, (cudaEvent_t event), driver_synchronize_event(event))
+API(cudaEventElapsedTime, (float *milliseconds, cudaEvent_t start, cudaEvent_t end),
+    elapsed_milliseconds(milliseconds, start, end))
+
+// Memory
+
+API(cudaMalloc, (void **address, size_t size), allocate(address, size, KIND_DEVICE, 0))
+API(cudaMallocPitch, (void **address, size_t *pitch, size_t width, size_t height),
+    allocate_pitched(address, pitch, width, height))
+API(cudaMalloc3D, (Pitched *pointer, Extent extent), allocate_3d(pointer, extent))
+API(cudaMallocHost, (void **address, size_t size), allocate(address, size, KIND_HOST, 0))
+API(cudaHostAlloc, (void **address, size_t size, unsigned flags), allocate(address, size, KIND_HOST, flags))
+API(cudaMallocManaged, (void **address, size_t size, unsigned flags), allocate(address, size, KIND_MANAGED, flags))
+API(cudaFree, (void *address), release(address, KIND_DEVICE))
+API(cudaFreeHost, (void *address), release(address, KIND_HOST))
+API(cudaMemGetInfo, (size_t *free_bytes, size_t *total_bytes), memory_info(free_bytes, total_bytes))
+API(cudaPointerGetAttributes, (struct cudaPointerAttributes *attributes, const void *address),
+    pointer_attributes(attributes, address))
+API(cudaHostGetFlags, (unsigned *flags, void *address), host_flags(flags, address))
+API(cudaHostGetDevicePointer, (void **alias, void *address, unsigned flags),
+    THEN(host_flags(&(unsigned){0}, address), GIVE(alias, address)))
+API(cudaGetSymbolAddress, (void **address, const void *symbol), find_variable(symbol, address, &(size_t){0}))
+API(cudaGetSymbolSize, (size_t *size, const void *symbol), find_variable(symbol, &(void *){NULL}, size))
+
+// Copies and fills
+
+TRANSFER(cudaMemcpy, (void *to, const void *from, size_t size, Direction kind),
+         copy(ROWS(to, size), ROWS(from, size), EXTENT(size, 1), kind, order))
+TRANSFER(cudaMemcpy2D,
+         (void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width, size_t height, Direction kind),
+         copy(ROWS(to, to_pitch), ROWS(from, from_pitch), EXTENT(width, height), kind, order))
+TRANSFER(cudaMemcpy3D, (const struct cudaMemcpy3DParms *parameters), copy_3d(parameters, order))
+TRANSFER(cudaMemcpyToSymbol, (const void *symbol, const void *from, size_t size, size_t offset, Direction kind),
+         copy_symbol(symbol, offset, (void *)from, size, true, kind, order))
+TRANSFER(cudaMemcpyFromSymbol, (void *to, const void *symbol, size_t size, size_t offset, Direction kind),
+         copy_symbol(symbol, offset, to, size, false, kind, order))
+TRANSFER(cudaMemset, (void *to, int value, size_t size), fill(ROWS(to, size), value, EXTENT(size, 1), order))
+TRANSFER(cudaMemset2D, (void *to, size_t pitch, int value, size_t width, size_t height),
+         fill(ROWS(to, pitch), value, EXTENT(width, height), order))
+TRANSFER(cudaMemset3D, (Pitched to, int value, Extent extent), fill(to, value, extent, order))
+
+// Arrays, textures and surfaces
+
+EXPORT Format cudaCreateChannelDesc(int x, int y, int z, int w, enum cudaChannelFormatKind kind) {
+    return (Format){x, y, z, w, kind};
+}
+API(cudaMallocArray, (cudaArray_t *array, const Format *format, size_t width, size_t height, unsigned flags),
+    create_array(array, format, ((Extent){width, height, 0}), 1, flags))
+API(cudaMalloc3DArray, (cudaArray_t *array, const Format *format, Extent extent, unsigned flags),
+    create_array(array, format, extent, 1, flags))
+API(cudaMallocMipmappedArray,
+    (cudaMipmappedArray_t *array, const Format *format, Extent extent, unsigned levels, unsigned flags),
+    create_array(array, format, extent, levels, flags))
+API(cudaGetMipmappedArrayLevel, (cudaArray_t *part, cudaMipmappedArray_const_t array, unsigned level),
+    driver_array_level(array, level, part))
+API(cudaFreeArray, (cudaArray_t array), destroy_array(array))
+API(cudaFreeMipmappedArray, (cudaMipmappedArray_t array), destroy_array(array))
+API(cudaArrayGetInfo, (Format *format, Extent *extent, unsigned *flags, cudaArray_t array),
+    array_info(format, extent, flags, array))
+API(cudaGetChannelDesc, (Format *format, cudaArray_const_t array), array_info(format, NULL, NULL, array))
+TRANSFER(cudaMemcpy2DToArray,
+         (cudaArray_t to, size_t x, size_t y, const void *from, size_t pitch, size_t width, size_t height, Direction kind),
+         copy_places(IN_ARRAY(to, x, y), IN_MEMORY(from, pitch), EXTENT(width, height), kind, order))
+TRANSFER(cudaMemcpy2DFromArray,
+         (void *to, size_t pitch, cudaArray_const_t from, size_t x, size_t y, size_t width, size_t height, Direction kind),
+         copy_places(IN_MEMORY(to, pitch), IN_ARRAY(from, x, y), EXTENT(width, height), kind, order))
+BLOCKING(cudaMemcpy2DArrayToArray,
+         (cudaArray_t to, size_t to_x, size_t to_y, cudaArray_const_t from, size_t x, size_t y, size_t width,
+          size_t height, Direction kind),
+         copy_places(IN_ARRAY(to, to_x, to_y), IN_ARRAY(from, x, y), EXTENT(width, height), kind, order))
+TRANSFER(cudaMemcpyToArray, (cudaArray_t to, size_t x, size_t y, const void *from, size_t size, Direction kind),
+         copy_array_run(IN_ARRAY(to, x, y), (void *)from, size, true, kind, order))
+TRANSFER(cudaMemcpyFromArray, (void *to, cudaArray_const_t from, size_t x, size_t y, size_t size, Direction kind),
+         copy_array_run(IN_ARRAY(from, x, y), to, size, false, kind, order))
+API(cudaCreateTextureObject,
+    (cudaTextureObject_t *texture, const struct cudaResourceDesc *resource, const struct cudaTextureDesc *sampler,
+     const struct cudaResourceViewDesc *view),
+    create_texture(texture, resource, sampler, view))
+API(cudaCreateSurfaceObject, (cudaSurfaceObject_t *surface, const struct cudaResourceDesc *resource),
+    create_surface(surface, resource))
+API(cudaDestroyTextureObject, (cudaTextureObject_t texture), driver_destroy_texture(texture))
+API(cudaDestroySurfaceObject, (cudaSurfaceObject_t surface), driver_destroy_texture(surface))

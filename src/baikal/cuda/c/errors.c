@@ -1,0 +1,70 @@
+// The last error of each thread, and what errors are called.
+#include <stdio.h>
+
+#include "runtime.h"
+
+static _Thread_local cudaError_t last;
+
+cudaError_t remember(cudaError_t status) {
+    if (status != cudaSuccess && status != cudaErrorNotReady) last = status;
+    return status;
+}
+
+cudaError_t last_error(bool clear) {
+    cudaError_t status = last;
+    if (clear) last = cudaSuccess;
+    return status;
+}
+
+cudaError_t unsupported(const char *what) {
+    fprintf(stderr, "baikal: %s is not supported\n", what);
+    return cudaErrorNotSupported;
+}
+
+const char *error_name(cudaError_t status) {
+    switch (status) {
+#define ERROR(name) \
+    case name: return #name;
+#include "error_names.inc"
+    }
+    return "unrecognized error code";
+}
+
+// Programs print these and match on them, so the errors that we return have their usual words.
+const char *error_text(cudaError_t status) {
+    switch (status) {
+    case cudaSuccess: return "no error";
+    case cudaErrorInvalidValue: return "invalid argument";
+    case cudaErrorMemoryAllocation: return "out of memory";
+    case cudaErrorInitializationError: return "initialization error";
+    case cudaErrorInvalidConfiguration: return "invalid configuration argument";
+    case cudaErrorInvalidPitchValue: return "invalid pitch argument";
+    case cudaErrorInvalidSymbol: return "invalid device symbol";
+    case cudaErrorInvalidChannelDescriptor: return "invalid channel descriptor";
+    case cudaErrorInvalidMemcpyDirection: return "invalid copy direction for memcpy";
+    case cudaErrorInvalidFilterSetting: return "linear filtering not supported for non-float type";
+    case cudaErrorInvalidNormSetting: return "read as normalized float not supported for data type";
+    case cudaErrorDevicesUnavailable: return "CUDA-capable device(s) is/are busy or unavailable";
+    case cudaErrorMissingConfiguration: return "__global__ function call is not configured";
+    case cudaErrorInvalidDeviceFunction: return "invalid device function";
+    case cudaErrorNoDevice: return "no CUDA-capable device is detected";
+    case cudaErrorInvalidDevice: return "invalid device ordinal";
+    case cudaErrorInvalidKernelImage: return "device kernel image is invalid";
+    case cudaErrorNoKernelImageForDevice: return "no kernel image is available for execution on the device";
+    case cudaErrorUnsupportedLimit: return "limit is not supported on this architecture";
+    case cudaErrorInvalidPtx: return "a PTX JIT compilation failed";
+    case cudaErrorInvalidResourceHandle: return "invalid resource handle";
+    case cudaErrorSymbolNotFound: return "named symbol not found";
+    case cudaErrorNotReady: return "device not ready";
+    case cudaErrorIllegalAddress: return "an illegal memory access was encountered";
+    case cudaErrorLaunchOutOfResources: return "too many resources requested for launch";
+    case cudaErrorAssert: return "device-side assert triggered";
+    case cudaErrorIllegalInstruction: return "an illegal instruction was encountered";
+    case cudaErrorMisalignedAddress: return "misaligned address";
+    case cudaErrorLaunchFailure: return "unspecified launch failure";
+    case cudaErrorCooperativeLaunchTooLarge: return "too many blocks in cooperative launch";
+    case cudaErrorNotSupported: return "operation not supported";
+    case cudaErrorUnknown: return "unknown error";
+    default: return error_name(status);
+    }
+}

@@ -1,0 +1,95 @@
+// Launches, and what a program may ask about a kernel.
+#include <string.h>
+
+#include "runtime.h"
+
+// A stack, since the arguments of one launch may be computed by another.
+static _Thread_local cudaLaunchConfig_t configurations[16];
+static _Thread_local size_t depth;
+
+unsigned push_configuration(dim3 grid, dim3 block, size_t dynamic_bytes, cudaStream_t stream) {
+    if (depth == LENGTH(configurations)) return remember(unsupported("nesting launches so deeply"));
+    configurations[depth++] = (cudaLaunchConfig_t){grid, block, dynamic_bytes, stream, NULL, 0};
+    return 0;
+}
+
+cudaError_t pop_configuration(dim3 *grid, dim3 *block, size_t *dynamic_bytes, cudaStream_t *stream) {
+    REQUIRE(depth, cudaErrorMissingConfiguration);
+    const cudaLaunchConfig_t *top = &configurations[--depth];
+    *grid = top->gridDim;
+    *block = top->blockDim;
+    *dynamic_bytes = top->dynamicSmemBytes;
+    *stream = top->stream;
+    return cudaSuccess;
+}
+
+// The driver judges every launch. We wait for its verdict, though not for the device, unless it is a known one.
+static bool sure_to_be_accepted(dim3 grid, Shape shape, Shape accepted) {
+    return accepted.block.x && !memcmp(&shape.block, &accepted.block, sizeof shape.block) &&
+           shape.dynamic_bytes <= accepted.dynamic_bytes && grid.x - 1 < MAX_GRID_X && grid.y - 1 < MAX_GRID_YZ &&
+           grid.z - 1 < MAX_GRID_YZ;
+}
+
+cudaError_t launch(const void *host, dim3 grid, Shape shape, void **arguments, cudaStream_t stream, bool cooperative) {
+    Function function;
+    TRY(find_function(host, &function));
+    REQUIRE(arguments || !function.parameter_count, cudaErrorInvalidValue);
+    char parameters[function.parameter_bytes + 1];
+    memset(parameters, 0, sizeof parameters);
+    for (size_t n = 0; n < function.parameter_count; n++)
+        memcpy(parameters + function.places[n].offset, arguments[n], function.places[n].size);
+
+    bool posted = !cooperative && sure_to_be_accepted(grid, shape, function.accepted);
+    TRY((posted ? post_launch : driver_launch)(function.handle, grid.x, grid.y, grid.z, shape.block.x, shape.block.y,
+                                               shape.block.z, shape.dynamic_bytes, cooperative, stream,
+                                               (Bytes){parameters, function.parameter_bytes}));
+    if (!posted) accept_shape(host, shape);
+    return cudaSuccess;
+}
+
+cudaError_t launch_configured(const cudaLaunchConfig_t *config, const void *host, void **arguments,
+                              cudaStream_t default_stream) {
+    REQUIRE(config && (config->attrs || !config->numAttrs), cudaErrorInvalidValue);
+    bool cooperative = false;
+    for (unsigned n = 0; n < config->numAttrs; n++) {
+        const cudaLaunchAttributeValue *value = &config->attrs[n].val;
+        switch (config->attrs[n].id) {
+        case cudaLaunchAttributeCooperative: cooperative = value->cooperative; break;
+        case cudaLaunchAttributeClusterDimension:
+            if (value->clusterDim.x > 1 || value->clusterDim.y > 1 || value->clusterDim.z > 1)
+                return unsupported("a launch in clusters");
+            break;
+        case cudaLaunchAttributeProgrammaticEvent:
+        case cudaLaunchAttributeLaunchCompletionEvent:
+        case cudaLaunchAttributeDeviceUpdatableKernelNode:
+            return unsupported("a launch attribute that records an event or names a graph node");
+        default: break;  // hints
+        }
+    }
+    return launch(host, config->gridDim, (Shape){config->blockDim, config->dynamicSmemBytes}, arguments,
+                  config->stream ? config->stream : default_stream, cooperative);
+}
+
+cudaError_t function_attributes(struct cudaFuncAttributes *a, const void *host) {
+    Function function;
+    TRY(GIVE(a, (struct cudaFuncAttributes){.binaryVersion = COMPUTE_CAPABILITY}));
+    TRY(find_function(host, &function));
+    return driver_describe_function(function.handle, &a->sharedSizeBytes, &a->constSizeBytes, &a->localSizeBytes,
+                                    &a->maxThreadsPerBlock, &a->numRegs, &a->ptxVersion, &a->maxDynamicSharedSizeBytes,
+                                    &a->preferredShmemCarveout);
+}
+
+cudaError_t set_function_attribute(const void *host, int attribute, int value) {
+    Function function;
+    TRY(find_function(host, &function));
+    accept_shape(host, (Shape){0});
+    return driver_set_function_attribute(function.handle, attribute, value);
+}
+
+cudaError_t check_function(const void *host) { return function_name(host, &(const char *){NULL}); }
+
+cudaError_t occupancy(int *blocks, const void *host, int threads, size_t dynamic_bytes) {
+    Function function;
+    TRY(find_function(host, &function));
+    return driver_occupancy(function.handle, threads, dynamic_bytes, blocks);
+}

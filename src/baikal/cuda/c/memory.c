@@ -1,0 +1,87 @@
+// Allocations. Pinned and managed memory is device memory that is also mapped here, at the same address.
+#include "runtime.h"
+
+// The allocations that were used last, so that a copy between them can be posted without asking the driver first.
+static pthread_mutex_t recent_lock = PTHREAD_MUTEX_INITIALIZER;
+static Allocation recent[64];
+static unsigned recent_count, recent_epoch;
+
+// Keeps one thread from mapping pages while another is still unmapping what they held before.
+static pthread_mutex_t mapping = PTHREAD_MUTEX_INITIALIZER;
+
+void forget_allocations(void) {
+    HOLD(recent_lock);
+    recent_count = 0;
+}
+
+static cudaError_t find_allocation(const void *address, Allocation *found) {
+    TRY(connect_driver());
+    REQUIRE(in_window(address), cudaErrorInvalidValue);
+    HOLD(recent_lock);
+    if (recent_epoch != context_epoch()) recent_count = 0;
+    recent_epoch = context_epoch();
+    for (unsigned n = 0; n < recent_count && n < LENGTH(recent); n++)
+        if ((uintptr_t)address - (uintptr_t)recent[n].base < recent[n].size) return GIVE(found, recent[n]);
+    TRY(driver_find_allocation(address, &found->base, &found->size, &found->kind, &found->flags));
+    recent[recent_count++ % LENGTH(recent)] = *found;
+    return cudaSuccess;
+}
+
+cudaError_t find_range(const void *address, size_t size, Allocation *allocation) {
+    TRY(find_allocation(address, allocation));
+    size_t rest = allocation->base + allocation->size - (const char *)address;
+    return size <= rest ? cudaSuccess : cudaErrorInvalidValue;
+}
+
+cudaError_t allocate(void **address, size_t size, int kind, unsigned flags) {
+    TRY(driver_allocate(size, kind, flags, address));
+    if (!size || kind == KIND_DEVICE) return cudaSuccess;
+    HOLD(mapping);
+    return map_window(*address, size);
+}
+
+cudaError_t allocate_pitched(void **address, size_t *pitch, size_t width, size_t height) {
+    REQUIRE(width < WINDOW_BYTES && height < WINDOW_BYTES, cudaErrorMemoryAllocation);
+    TRY(GIVE(pitch, width + -width % ALLOCATION_ALIGNMENT));
+    return allocate(address, *pitch * height, KIND_DEVICE, 0);
+}
+
+cudaError_t allocate_3d(struct cudaPitchedPtr *pointer, struct cudaExtent extent) {
+    TRY(GIVE(pointer, ((Pitched){.xsize = extent.width, .ysize = extent.height})));
+    REQUIRE(extent.height < WINDOW_BYTES && extent.depth < WINDOW_BYTES, cudaErrorMemoryAllocation);
+    return allocate_pitched(&pointer->ptr, &pointer->pitch, extent.width, extent.height * extent.depth);
+}
+
+cudaError_t release(void *address, int kind) {
+    size_t mapped_bytes;
+    if (address) TRY(driver_synchronize());
+    HOLD(mapping);
+    TRY(driver_free(address, kind, &mapped_bytes));
+    if (mapped_bytes) unmap_window(address, mapped_bytes);
+    forget_allocations();
+    return cudaSuccess;
+}
+
+cudaError_t memory_info(size_t *free_bytes, size_t *total_bytes) {
+    size_t unwanted;
+    return driver_memory_info(free_bytes ? free_bytes : &unwanted, total_bytes ? total_bytes : &unwanted);
+}
+
+cudaError_t pointer_attributes(struct cudaPointerAttributes *attributes, const void *address) {
+    Allocation found;
+    void *pointer = (void *)address;
+    cudaError_t status = find_allocation(address, &found);
+    if (status == cudaErrorInvalidValue)
+        return GIVE(attributes, ((struct cudaPointerAttributes){.device = cudaInvalidDeviceId, .hostPointer = pointer}));
+    TRY(status);
+    int type = found.kind == KIND_INTERNAL ? KIND_DEVICE : found.kind;
+    return GIVE(attributes, ((struct cudaPointerAttributes){
+                                .type = type, .devicePointer = pointer, .hostPointer = type == KIND_DEVICE ? NULL : pointer}));
+}
+
+cudaError_t host_flags(unsigned *flags, const void *address) {
+    Allocation found;
+    TRY(find_allocation(address, &found));
+    REQUIRE(found.kind == KIND_HOST, cudaErrorInvalidValue);
+    return GIVE(flags, found.flags | cudaHostAllocMapped);
+}

@@ -1,0 +1,123 @@
+// What the table of entry points is made of.
+#pragma once
+
+#include <pthread.h>
+
+#include "protocol.h"
+
+// Holds a mutex until the end of the enclosing block.
+#define HOLD(mutex) \
+    __attribute__((cleanup(let_go))) pthread_mutex_t *held_ = (pthread_mutex_lock(&(mutex)), &(mutex))
+static inline void let_go(pthread_mutex_t **mutex) { pthread_mutex_unlock(*mutex); }
+
+// Stores a result through a pointer that the program gave.
+#define GIVE(pointer, value) ((pointer) ? (*(pointer) = (value), cudaSuccess) : cudaErrorInvalidValue)
+
+// Where an operation is queued, and whether its call may return before it has ended.
+typedef struct {
+    cudaStream_t stream;
+    bool async;
+} Order;
+
+// errors.c
+cudaError_t remember(cudaError_t status);
+cudaError_t last_error(bool clear);
+cudaError_t unsupported(const char *what);
+const char *error_name(cudaError_t status);
+const char *error_text(cudaError_t status);
+
+// device.c
+cudaError_t check_device(int device);
+cudaError_t device_count(int *count);
+cudaError_t device_properties(struct cudaDeviceProp *properties);
+cudaError_t set_device_flags(unsigned flags);
+cudaError_t get_device_flags(unsigned *flags);
+cudaError_t priority_range(int *least, int *greatest);
+cudaError_t elapsed_milliseconds(float *milliseconds, cudaEvent_t start, cudaEvent_t end);
+
+// registry.c
+typedef struct {
+    dim3 block;
+    size_t dynamic_bytes;
+} Shape;
+
+typedef struct {
+    uint64_t handle;
+    size_t parameter_bytes, parameter_count;
+    const struct {
+        uint32_t offset, size;
+    } *places;
+    Shape accepted;  // by the driver, for the latest launch
+} Function;
+
+typedef enum { FUNCTION, VARIABLE, MANAGED_VARIABLE } SymbolKind;
+
+void **register_module(const void *wrapper);
+void register_symbol(void **module, const void *host, const char *name, SymbolKind kind);
+void unregister_module(void **module);
+cudaError_t map_managed_variables(void **module);
+cudaError_t find_function(const void *host, Function *function);
+cudaError_t function_name(const void *host, const char **name);
+void accept_shape(const void *host, Shape shape);
+cudaError_t find_variable(const void *host, void **address, size_t *size);
+
+// launch.c
+unsigned push_configuration(dim3 grid, dim3 block, size_t dynamic_bytes, cudaStream_t stream);
+cudaError_t pop_configuration(dim3 *grid, dim3 *block, size_t *dynamic_bytes, cudaStream_t *stream);
+cudaError_t launch(const void *host, dim3 grid, Shape shape, void **arguments, cudaStream_t stream, bool cooperative);
+cudaError_t launch_configured(const cudaLaunchConfig_t *config, const void *host, void **arguments,
+                              cudaStream_t default_stream);
+cudaError_t function_attributes(struct cudaFuncAttributes *attributes, const void *host);
+cudaError_t set_function_attribute(const void *host, int attribute, int value);
+cudaError_t check_function(const void *host);
+cudaError_t occupancy(int *blocks, const void *host, int threads, size_t dynamic_bytes);
+
+// memory.c
+typedef struct {
+    char *base;
+    size_t size;
+    int kind;
+    unsigned flags;
+} Allocation;
+
+cudaError_t allocate(void **address, size_t size, int kind, unsigned flags);
+cudaError_t allocate_pitched(void **address, size_t *pitch, size_t width, size_t height);
+cudaError_t allocate_3d(struct cudaPitchedPtr *pointer, struct cudaExtent extent);
+cudaError_t release(void *address, int kind);
+cudaError_t find_range(const void *address, size_t size, Allocation *allocation);
+void forget_allocations(void);
+cudaError_t memory_info(size_t *free_bytes, size_t *total_bytes);
+cudaError_t pointer_attributes(struct cudaPointerAttributes *attributes, const void *address);
+cudaError_t host_flags(unsigned *flags, const void *address);
+
+// copies.c
+typedef struct cudaPitchedPtr Pitched;
+#define ROWS(address, pitch) ((Pitched){(void *)(address), pitch, 0, 0})
+#define EXTENT(width, height) ((struct cudaExtent){width, height, 1})
+
+cudaError_t copy(Pitched to, Pitched from, struct cudaExtent extent, enum cudaMemcpyKind kind, Order order);
+cudaError_t copy_symbol(const void *symbol, size_t offset, void *other, size_t size, bool to_symbol,
+                        enum cudaMemcpyKind kind, Order order);
+cudaError_t fill(Pitched to, int value, struct cudaExtent extent, Order order);
+
+// arrays.c
+// One end of a copy: an array, at `position` with x in bytes, or else `memory`.
+typedef struct {
+    cudaArray_const_t array;
+    struct cudaPos position;
+    Pitched memory;
+} Place;
+#define IN_ARRAY(handle, x, y) ((Place){.array = handle, .position = {x, y, 0}})
+#define IN_MEMORY(address, pitch) ((Place){.memory = ROWS(address, pitch)})
+
+cudaError_t create_array(void *array, const struct cudaChannelFormatDesc *format, struct cudaExtent extent,
+                         unsigned levels, unsigned flags);
+cudaError_t destroy_array(const void *array);
+cudaError_t array_info(struct cudaChannelFormatDesc *format, struct cudaExtent *extent, unsigned *flags,
+                       cudaArray_const_t array);
+cudaError_t copy_places(Place to, Place from, struct cudaExtent extent, enum cudaMemcpyKind kind, Order order);
+cudaError_t copy_3d(const struct cudaMemcpy3DParms *copy, Order order);
+cudaError_t copy_array_run(Place start, void *other, size_t size, bool to_array, enum cudaMemcpyKind kind, Order order);
+cudaError_t create_texture(cudaTextureObject_t *texture, const struct cudaResourceDesc *resource,
+                           const struct cudaTextureDesc *sampler, const struct cudaResourceViewDesc *view);
+cudaError_t create_surface(cudaSurfaceObject_t *surface, const struct cudaResourceDesc *resource);

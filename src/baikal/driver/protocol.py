@@ -1,0 +1,152 @@
+"""What a CUDA library may ask of the driver, and how it travels. The C side's stubs are made from `REQUESTS`.
+
+A message is a `HEADER`, a 64-bit word for each argument, then the contents of the `Bytes` arguments, whose words are
+their sizes. A request with the tag 0 is posted: it gets no reply. A reply has its request's tag and is laid out
+likewise. Just before a reply may come text for the program to print, tagged with its file descriptor.
+"""
+
+import enum
+import re
+import struct
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+SOCKET_VARIABLE = "BAIKAL_SOCKET"
+"""Holds the name of the driver's socket, in Linux's abstract namespace. A new connection is sent device memory's fd."""
+
+HEADER = struct.Struct("<QQII")
+"""Bytes that follow, tag, the request's number or the reply's status, and in a reply the context's sticky error."""
+
+STAGING_CHUNK_BYTES = 4 << 20
+"""The most that one `stage` or `download` may ask for."""
+
+
+class Kind(enum.IntEnum):
+    """Of an allocation. The first three are numbered as `cudaMemoryType`."""
+
+    HOST = 1
+    DEVICE = 2
+    MANAGED = 3
+    INTERNAL = 4
+    """Device memory that the driver frees: variables, arrays and its own."""
+
+
+class Field(NamedTuple):
+    type: str
+    """In C."""
+    name: str
+
+
+Values = tuple[int | bytes, ...]
+
+
+@dataclass(frozen=True)
+class Request:
+    part: str
+    """The part of a context that has a method of this name."""
+    name: str
+    arguments: tuple[Field, ...]
+    results: tuple[Field, ...]
+
+    @cached_property
+    def _words(self) -> struct.Struct:
+        return struct.Struct("<" + "".join("q" if field.type == "int" else "Q" for field in self.arguments))
+
+    def decode(self, payload: bytes) -> Values:
+        values, start = list(self._words.unpack_from(payload)), self._words.size
+        for n, field in enumerate(self.arguments):
+            if field.type == "Bytes":
+                end = start + values[n]
+                values[n], start = payload[start:end], end
+        return tuple(values)
+
+
+def encode(values: Values) -> bytes:
+    words = (len(value) if isinstance(value, bytes) else value % (1 << 64) for value in values)
+    return struct.pack(f"<{len(values)}Q", *words) + b"".join(value for value in values if isinstance(value, bytes))
+
+
+_ROWS = "size_t width, size_t height, void *stream"
+_TABLE = {
+    "session": (
+        "open(void *window) -> size_t staging_offset, size_t staging_bytes",
+        "describe_device() -> size_t memory_bytes, Bytes name",
+        "attribute(int attribute) -> int value",
+        "reset()",
+    ),
+    "services": (
+        "set_limit(int limit, size_t value)",
+        "get_limit(int limit) -> size_t value",
+    ),
+    "memory": (
+        "allocate(size_t size_bytes, int kind, unsigned flags) -> void *address",
+        "free(const void *address, int kind) -> size_t mapped_bytes",
+        "find_allocation(const void *address) -> char *base, size_t size_bytes, int kind, unsigned flags",
+        "memory_info() -> size_t free_bytes, size_t total_bytes",
+    ),
+    "transfers": (
+        f"copy(void *destination, size_t destination_pitch, const void *source, size_t source_pitch, {_ROWS})",
+        f"fill(void *destination, size_t pitch, unsigned pattern, {_ROWS})",
+        "stage(size_t size_bytes, const void *destination) -> size_t staged",
+        f"upload(void *destination, size_t pitch, size_t staged, {_ROWS})",
+        f"download(const void *source, size_t pitch, {_ROWS}) -> size_t staged",
+        "unstage(size_t staged)",
+    ),
+    "modules": (
+        "load_module(Bytes containers) -> uint64_t module",
+        "unload_module(uint64_t module)",
+        "find_function(uint64_t module, Bytes name) -> uint64_t function, size_t parameter_bytes, Bytes places",
+        "find_variable(uint64_t module, Bytes name) -> void *address, size_t size_bytes",
+        "describe_function(uint64_t function) -> size_t shared_bytes, size_t constant_bytes, size_t local_bytes,"
+        " int max_threads, int registers, int target, int max_dynamic_bytes, int carveout",
+        "set_function_attribute(uint64_t function, int attribute, int value)",
+        "occupancy(uint64_t function, int threads, size_t dynamic_bytes) -> int blocks",
+    ),
+    "launcher": (
+        "launch(uint64_t function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,"
+        " unsigned block_y, unsigned block_z, size_t dynamic_bytes, int cooperative, void *stream, Bytes parameters)",
+    ),
+    "streams": (
+        "synchronize()",
+        "create_stream(unsigned flags) -> cudaStream_t stream",
+        "destroy_stream(void *stream)",
+        "stream_flags(void *stream) -> unsigned flags",
+        "query_stream(void *stream)",
+        "synchronize_stream(void *stream)",
+        "wait_event(void *stream, void *event)",
+        "create_event(unsigned flags) -> cudaEvent_t event",
+        "destroy_event(void *event)",
+        "record_event(void *event, void *stream)",
+        "query_event(void *event)",
+        "synchronize_event(void *event)",
+        "elapsed(void *start, void *end) -> int64_t nanoseconds",
+    ),
+    "textures": (
+        "create_array(Bytes format, size_t width, size_t height, size_t depth, unsigned levels, unsigned flags)"
+        " -> void *array",
+        "destroy_array(const void *array)",
+        "array_level(const void *array, unsigned level) -> cudaArray_t part",
+        "describe_array(const void *array) -> void *base, size_t row_bytes, size_t width, size_t height, size_t depth,"
+        " unsigned flags, int channels, int channel_bytes, int kind",
+        "create_array_texture(const void *array, Bytes sampler) -> cudaTextureObject_t texture",
+        "create_memory_texture(const void *address, Bytes format, size_t width, size_t height, size_t pitch,"
+        " Bytes sampler) -> cudaTextureObject_t texture",
+        "create_surface(const void *array) -> cudaSurfaceObject_t surface",
+        "destroy_texture(uint64_t texture)",
+    ),
+}
+
+
+def _fields(text: str) -> tuple[Field, ...]:
+    return tuple(Field(kind.strip(), name) for kind, name in re.findall(r"([^,]+?)(\w+)(?:,|$)", text))
+
+
+def _request(part: str, row: str) -> Request:
+    name, _, rest = row.partition("(")
+    arguments, _, results = rest.partition(")")
+    return Request(part, name, _fields(arguments), _fields(results.removeprefix(" -> ")))
+
+
+REQUESTS = tuple(_request(part, row) for part, rows in _TABLE.items() for row in rows)
+"""By number. Only the last result may be `Bytes`."""

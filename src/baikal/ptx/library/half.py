@@ -1,0 +1,106 @@
+"""f16 and bf16, scalar and packed, computed in f32.
+
+A sum or a product of f16s may be rounded to f32 first, which has more than twice the precision. A fused multiply-add
+may not: it is rounded to odd, by taking whichever of the results rounded down and up has its last bit set.
+"""
+
+from collections.abc import Callable
+
+from baikal.ptx.library.forms import Use, f32, form, when
+from baikal.ptx.library.integer import BOOLEAN, FLOAT_TEST
+from baikal.ptx.syntax import Pair
+
+_SMALLEST_NORMAL = 2.0**-14
+_ROUNDS_TO_NORMAL = _SMALLEST_NORMAL * (1 - 2.0**-12)
+"""`.ftz` spares what would round up to a normal number if the exponent were unbounded."""
+
+
+def _flush(x: str, limit: float) -> str:
+    return f"abs.f32 size, {x}; setp.lt.f32 tiny, size, {f32(limit)}; @tiny mul.rn.f32 {x}, {x}, {f32(0)};"
+
+
+def _widen(use: Use, names: str, high: bool) -> str:
+    """Converts one half of each source, from `$1` on, into the f32 registers `names`."""
+    text = ""
+    for index, name in enumerate(names, 1):
+        if use.type.startswith("bf16"):
+            text += f"and.b32 {name}, ${index}, 0xffff0000;" if high else f"shl.b32 {name}, ${index}, 16;"
+        else:
+            text += f"native.h2f{when(high, '.high')} {name}, ${index};"
+            if "xorsign" in use:  # the conversion drops the sign of a NaN
+                text += f"shl.b32 size, ${index}, {0 if high else 16}; copysign.f32 {name}, size, {name};"
+        text += when("ftz" in use, _flush(name, _SMALLEST_NORMAL))
+    return text
+
+
+_REGISTERS = ".reg .b32 a, b, c, d, size, up, low, high; .reg .pred tiny, odd;"
+
+
+def _halfwise(*syntaxes: str) -> Callable[[Callable[[Use], str]], None]:
+    """Registers forms by the f32 instructions that compute one half: `d` from `a`, `b` and `c`."""
+
+    def register(compute: Callable[[Use], str]) -> None:
+        def half(use: Use, result: str) -> str:
+            return f"""
+                {_widen(use, "abc"[: len(use.statement.operands) - 1], result == "high")}
+                {compute(use)}
+                {when("relu" in use, f"max.NaN.f32 d, d, {f32(0)};")}
+                {when("ftz" in use and use.type.startswith("f16"), _flush("d", _ROUNDS_TO_NORMAL))}
+                native.f2h.rn{when(use.type.startswith("bf16"), ".bf16")} {result}, d;
+            """
+
+        @form(*syntaxes)
+        def expand(use: Use) -> str:
+            if use.bits == 16:
+                return _REGISTERS + half(use, "low") + "mov.b16 $0, low;"
+            return _REGISTERS + half(use, "low") + half(use, "high") + "mad.lo.u32 $0, high, 0x10000, low;"
+
+    return register
+
+
+@_halfwise("add|sub|mul.rn?.ftz?.sat?.f16|f16x2 d, a, b")
+def _arithmetic(use: Use) -> str:
+    return f"{use.opcode}.rn{use.keep('sat')}.f32 d, a, b;"
+
+
+@_halfwise("fma.rn.ftz?.sat|relu?.f16|f16x2 d, a, b, c", "fma.rn.relu?.bf16|bf16x2 d, a, b, c")
+def _fused(use: Use) -> str:
+    return f"""
+        fma.rm{use.keep("sat")}.f32 d, a, b, c;
+        fma.rp{use.keep("sat")}.f32 up, a, b, c;
+        and.b32 size, d, 1;
+        setp.ne.b32 odd, size, 0;
+        selp.b32 d, d, up, odd;
+    """
+
+
+@_halfwise("abs|neg.ftz?.f16|f16x2 d, a", "abs|neg.bf16|bf16x2 d, a")
+def _sign(use: Use) -> str:
+    return f"{use.opcode}.f32 d, a;"
+
+
+@_halfwise(
+    "min|max.ftz?.NaN?.f16|f16x2 d, a, b",
+    "min|max.ftz?.NaN?.xorsign.abs.f16|f16x2 d, a, b",
+    "min|max.NaN?.bf16|bf16x2 d, a, b",
+    "min|max.NaN?.xorsign.abs.bf16|bf16x2 d, a, b",
+)
+def _extreme(use: Use) -> str:
+    return f"{use.opcode}{use.keep('NaN|xorsign|abs')}.f32 d, a, b;"
+
+
+@_halfwise("ex2|tanh.approx.f16|f16x2 d, a")
+def _approximate(use: Use) -> str:
+    return f"{use.opcode}.approx{when(use.opcode == 'ex2', '.ftz')}.f32 d, a;"
+
+
+@form(f"setp.{FLOAT_TEST}.ftz?.f16|f16x2 p, a, b", f"setp.{FLOAT_TEST}.{BOOLEAN}.ftz?.f16|f16x2 p, a, b, c")
+def compare(use: Use) -> str | None:
+    packed = use.bits == 32
+    if packed != isinstance(use.statement.operands[0], Pair):
+        return None
+    text = _REGISTERS
+    for high, result in enumerate(("$0_0", "$0_1") if packed else ("$0",)):
+        text += _widen(use, "ab", bool(high))
+        text += f"setp{use.keep(f'{FLOAT_TEST}|{BOOLEAN}')}.f32 {result}, a, b{when(use.choice(BOOLEAN), ', $3')};"
+    return text
