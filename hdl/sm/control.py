@@ -104,8 +104,8 @@ class Control(wiring.Component):
     def _divide(self, m: Module, groups: Groups) -> None:
         event, state = self._event, self._state
         action, branch = event.action, modifiers.Branch(event.modifiers)
-        jumps = wire(m, action.matches(Action.JUMP, Action.CALL, Action.RETURN), "jumps")
-        waits = wire(m, action.matches(Action.SYNC, Action.BARRIER), "waits")
+        jumps = wire(m, action.as_value().matches(Action.JUMP, Action.CALL, Action.RETURN), "jumps")
+        waits = wire(m, action.as_value().matches(Action.SYNC, Action.BARRIER), "waits")
         converged = wire(m, state.leaders == 0, "converged")
         skipped = wire(m, (action == Action.CHOOSE) | (action == Action.JUMP) & branch.diverged & converged, "skipped")
         moves = wire(m, ~skipped & event.threads.any(), "moves")

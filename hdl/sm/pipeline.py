@@ -44,6 +44,11 @@ def _copy(m: Module, target: Any, valid: Any, *sources: Any, **fields: Any) -> N
         m.d.comb += target.p[name].eq(fields[name])
 
 
+def _broadcast(m: Module, source: Any, *sinks: Any) -> None:
+    for sink in sinks:
+        connect(m, source, sink)
+
+
 class Pipeline(wiring.Component):
     """All of an SM but its memory pipe and its way of halting."""
 
@@ -100,9 +105,9 @@ class Pipeline(wiring.Component):
     def _front(self, m: Module, parts: Any) -> None:
         fetch, decode, scoreboard, issue = parts.fetch, parts.decode, parts.scoreboard, parts.issue
         connect(m, fetch.bus, flipped(self.code))
-        connect(m, parts.control.resume, fetch.resume, parts.uniforms.resume)
+        _broadcast(m, parts.control.resume, fetch.resume, parts.uniforms.resume)
         connect(m, fetch.o, decode.i)
-        connect(m, decode.o, scoreboard.i, issue.i)
+        _broadcast(m, decode.o, scoreboard.i, issue.i)
         instruction = issue.o.p.instruction
         writes = instruction.writes_register | instruction.writes_predicate
         _copy(m, scoreboard.claim, issue.o.valid & writes & (issue.o.p.part == 0), issue.o.p.tag)
@@ -123,7 +128,7 @@ class Pipeline(wiring.Component):
         issued, uniforms, predicates = parts.issue.o.p, parts.uniforms, parts.predicates
         connect(m, parts.issue.o, uniforms.i)
         connect(m, flipped(self.control.constant), uniforms.constant)
-        connect(m, parts.registers.banks, parts.arithmetic_operands.banks, parts.memory_operands.banks)
+        _broadcast(m, parts.registers.banks, parts.arithmetic_operands.banks, parts.memory_operands.banks)
         m.d.comb += [getattr(parts.registers, name).eq(issued.rows[name]) for name in OPERANDS]
         m.d.comb += [predicates.operands[name].eq(issued.instruction.word[name]) for name in READS]
         for_memory = uniforms.o.p.issued.instruction.memory
@@ -136,7 +141,7 @@ class Pipeline(wiring.Component):
         ]
 
     def _arithmetic(self, m: Module, parts: Any) -> None:
-        connect(m, parts.arithmetic_operands.o, parts.execute.i, parts.agreement.i)
+        _broadcast(m, parts.arithmetic_operands.o, parts.execute.i, parts.agreement.i)
         connect(m, parts.execute.register, parts.registers.arithmetic)
         connect(m, parts.execute.predicate, parts.predicates.write)
         connect(m, parts.execute.release, parts.scoreboard.arithmetic_release)
