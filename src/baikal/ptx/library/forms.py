@@ -154,6 +154,11 @@ def routine(results: str, parameters: str) -> Callable[[Callable[..., str]], Rou
     return register
 
 
+def find_routine(name: str) -> str | None:
+    family, *variant = name.removeprefix(ROUTINE_PREFIX).split("__")
+    return ROUTINES[family].text(*variant) if name.startswith(ROUTINE_PREFIX) and family in ROUTINES else None
+
+
 def f32(value: float) -> str:
     """A PTX literal."""
     return "0f" + struct.pack(">f", value).hex()
