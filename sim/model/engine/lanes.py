@@ -44,7 +44,7 @@ def _result(op: int, modifiers: int, a: int, b: int, c: int, pa: int, pb: int, b
         case Op.PRMT:
             return integers.permute(a, b, c)
         case Op.SFU:
-            return 0
+            return floats.approximate(modifiers, a)
     return floats.convert(op, modifiers, a)
 
 
