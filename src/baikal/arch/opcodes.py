@@ -133,7 +133,8 @@ OPCODES: dict[Op, Opcode] = {
         "d a b immediate c",
         mod.Access,
         "Applies `atomic` to 32 or 64 bits of global or shared memory, lowest thread first, and returns the old value."
-        " `min` and `max` may be `signed`. `cas` compares with the first value from `c` and stores the second.",
+        " `min` and `max` may be `signed`. `cas` compares with the first value from `c` and stores the second;"
+        " the two are one aligned group of registers. Any other size is an illegal instruction.",
     ),
     Op.FENCE: _row(
         _M, "", mod.Fence, "Waits until the SM's earlier writes have landed; `acquire` then invalidates the L1."
