@@ -5,6 +5,7 @@ R never stalls. When a piece is all there, the writer steps through its plan wit
 the last two beats to the destination's alignment, and sends the result.
 """
 
+from itertools import pairwise
 from typing import Any
 
 from amaranth import Array, Cat, Module, Mux, Signal, Value
@@ -85,13 +86,7 @@ class Channel(wiring.Component):
             plan.lead.eq(source > destination),
             plan.shift.eq(source - destination - 1),
         ]
-        request = Signal.like(ar.payload, reset_less=True)
-        m.d.comb += ar.payload.eq(request)
-        with m.If(plans.valid):
-            m.d.sync += [request.addr[BEAT_BITS:].eq(piece.source.address[BEAT_BITS:]), request.len.eq(plan.last_read)]
-            m.d.sync += ar.valid.eq(~self.fill)
-        with m.Elif(ar.ready):
-            m.d.sync += ar.valid.eq(0)
+        _send_address(m, "ar", ar, plans.valid & ~self.fill, piece.source.address, plan.last_read)
 
     def _write(self, m: Module, plans: Any, load: Any, may_start: Value) -> Value:
         """Returns a strobe for the first step of each piece."""
@@ -102,14 +97,7 @@ class Channel(wiring.Component):
         starting = wire(m, stepping & (step == 0), "starting")
         final = wire(m, step == plan.last_write + plan.lead, "final")
         m.d.comb += [plans.ready.eq(stepping & final), load.en.eq(stepping)]
-
-        request = Signal.like(aw.payload, reset_less=True)
-        m.d.comb += aw.payload.eq(request)
-        with m.If(starting):
-            m.d.sync += [request.addr[BEAT_BITS:].eq(plan.destination[BEAT_BITS:]), request.len.eq(plan.last_write)]
-            m.d.sync += aw.valid.eq(1)
-        with m.Elif(aw.ready):
-            m.d.sync += aw.valid.eq(0)
+        _send_address(m, "aw", aw, starting, plan.destination, plan.last_write)
 
         loaded = Signal()
         older = Signal(_BEAT, reset_less=True)
@@ -134,12 +122,23 @@ class Channel(wiring.Component):
         return starting
 
 
+def _send_address(m: Module, name: str, channel: Any, start: Value, address: Value, last_beat: Value) -> None:
+    """Holds a burst on AR or AW from the cycle after `start` until it is taken. All have ID 0, so they keep order."""
+    beat = Signal(len(address) - BEAT_BITS, name=f"{name}_beat", reset_less=True)
+    length = Signal(len(last_beat), name=f"{name}_length", reset_less=True)
+    m.d.comb += [channel.p.addr[BEAT_BITS:].eq(beat), channel.p.len.eq(length)]
+    with m.If(start):
+        m.d.sync += [channel.valid.eq(1), beat.eq(address[BEAT_BITS:]), length.eq(last_beat)]
+    with m.Elif(channel.ready):
+        m.d.sync += channel.valid.eq(0)
+
+
 def _funnel(m: Module, window: Value, shift: Value) -> Value:
     """The beat that starts `shift` bytes into `window`: first by words, then by bytes, a LUT a bit each time."""
     words = [window[start : start + 32] for start in range(0, len(window), 32)]
     coarse = [Signal(32, name=f"coarse_{n}") for n in range(_BEAT // 32 + 1)]
     m.d.comb += [word.eq(Array(words[n : n + 4])[shift[2:]]) for n, word in enumerate(coarse)]
-    pairs = [Cat(low, high) for low, high in zip(coarse, coarse[1:], strict=False)]
+    pairs = [Cat(low, high) for low, high in pairwise(coarse)]
     fine = [Signal(32, name=f"fine_{n}") for n in range(len(pairs))]
     for word, pair in zip(fine, pairs, strict=True):
         m.d.comb += word.eq(Array(pair[8 * n : 8 * n + 32] for n in range(4))[shift[:2]])

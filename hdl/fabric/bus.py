@@ -33,20 +33,24 @@ def _master(**channels: dict[str, int]) -> wiring.Signature:
 
 def axi4() -> wiring.Signature:
     """A memory port, seen from the core."""
-    address = dict(id=ID_BITS, addr=ADDRESS_BITS, len=8, size=3, burst=2, lock=1, cache=4, prot=3, qos=4)
+    attributes = {"size": 3, "burst": 2, "lock": 1, "cache": 4, "prot": 3, "qos": 4}
+    address = {"id": ID_BITS, "addr": ADDRESS_BITS, "len": 8, **attributes}
     return _master(
         aw=address,
-        w=dict(data=8 * axi.DATA_BYTES, strb=axi.DATA_BYTES, last=1),
-        b=dict(id=ID_BITS, resp=2),
+        w={"data": 8 * axi.DATA_BYTES, "strb": axi.DATA_BYTES, "last": 1},
+        b={"id": ID_BITS, "resp": 2},
         ar=address,
-        r=dict(id=ID_BITS, data=8 * axi.DATA_BYTES, resp=2, last=1),
+        r={"id": ID_BITS, "data": 8 * axi.DATA_BYTES, "resp": 2, "last": 1},
     )
 
 
 def axi4_lite() -> wiring.Signature:
     """The register port, seen from the host."""
-    address = dict(addr=(registers.SPACE_BYTES - 1).bit_length(), prot=3)
-    bits = 8 * registers.WORD_BYTES
+    address = {"addr": (registers.SPACE_BYTES - 1).bit_length(), "prot": 3}
     return _master(
-        aw=address, w=dict(data=bits, strb=registers.WORD_BYTES), b=dict(resp=2), ar=address, r=dict(data=bits, resp=2)
+        aw=address,
+        w={"data": 8 * registers.WORD_BYTES, "strb": registers.WORD_BYTES},
+        b={"resp": 2},
+        ar=address,
+        r={"data": 8 * registers.WORD_BYTES, "resp": 2},
     )

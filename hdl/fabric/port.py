@@ -41,6 +41,15 @@ class MemoryPort(wiring.Component):
             }
         )
 
+    @classmethod
+    def joining(cls, m: Module, readers: Sequence[Any], writers: Sequence[Any]) -> "MemoryPort":
+        """A port that is connected, in `m`, to the read channels of `readers` and the write channels of `writers`."""
+        port = cls(readers=len(readers), writers=len(writers))
+        for master, ours in zip([*readers, *writers], [*port.readers, *port.writers], strict=True):
+            for channel in ours.signature.members:
+                wiring.connect(m, getattr(master, channel), getattr(ours, channel))
+        return port
+
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         self._request_reads(m)

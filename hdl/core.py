@@ -1,0 +1,63 @@
+"""The whole device: front end, DMA engine, SMs and atomic unit, joined by the fabric to four AXI4 ports."""
+
+from typing import Any
+
+from amaranth import Module
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out, connect, flipped
+
+from baikal.arch.config import MEMORY_PORTS, Config
+from baikal.hdl import interfaces
+from baikal.hdl.dma import DmaEngine
+from baikal.hdl.fabric import MemoryPort, bus
+from baikal.hdl.frontend import Frontend
+from baikal.hdl.memory import AtomicUnit
+from baikal.hdl.sm import Multiprocessor
+
+
+class Core(wiring.Component):
+    """After reset it makes no memory access until the doorbell is rung.
+
+    `trace` adds ports that show what each SM does. `build_hash` is the value of the register BUILD_HASH.
+    """
+
+    def __init__(self, config: Config, trace: bool = False, *, build_hash: int = 0) -> None:
+        self._config = config
+        self._traced = trace
+        self._build_hash = build_hash
+        members = {
+            "s_axil": In(bus.axi4_lite()),
+            "m_axi": Out(bus.axi4()).array(MEMORY_PORTS),
+            "irq": Out(1),  # level
+            "busy": Out(1),  # level: while it is low, only the host and the cycle counter change anything
+        }
+        super().__init__(members | ({"trace": Out(interfaces.sm_trace(config)).array(config.sms)} if trace else {}))
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.frontend = frontend = Frontend(self._config, build_hash=self._build_hash)
+        m.submodules.dma = dma = DmaEngine()
+        m.submodules.atomics = atomics = AtomicUnit(self._config)
+        connect(m, flipped(self.s_axil), frontend.host)
+        connect(m, frontend.dma, dma.control)
+        m.d.comb += [self.irq.eq(frontend.irq), self.busy.eq(frontend.busy), frontend.atomics_idle.eq(atomics.idle)]
+
+        # Every SM uses every port. The other masters are spread so that no port has more than one of their writers.
+        readers = [[dma.readers[0]], [dma.readers[1]], [frontend.commands, frontend.constants], [atomics.memory]]
+        writers = [[frontend.records], [dma.writers[0]], [dma.writers[1]], [atomics.memory]]
+        for index in range(self._config.sms):
+            m.submodules[f"sm_{index}"] = sm = Multiprocessor(self._config, index, trace=self._traced)
+            connect(m, frontend.sms[index], sm.control)
+            connect(m, sm.atomic, atomics.clients[index])
+            if self._traced:
+                connect(m, sm.trace, flipped(self.trace[index]))
+            readers[-1 - index].append(sm.code)
+            for number, master in enumerate(sm.memory):
+                readers[number].append(master)
+                writers[number].append(master)
+
+        for number, outside in enumerate(self.m_axi):
+            m.submodules[f"port_{number}"] = port = MemoryPort.joining(m, readers[number], writers[number])
+            connect(m, port.bus, flipped(outside))
+            m.d.comb += port.base.eq(frontend.memory_base)
+        return m

@@ -1,0 +1,127 @@
+"""The registers of `arch.registers`, behind an AXI4-Lite port.
+
+Reads and writes are served apart, each one at a time, and every response is OKAY. A write is answered only when
+`irq` and `busy` show its effect, so a handler that has cleared an interrupt does not take it again.
+"""
+
+from typing import Any
+
+from amaranth import Cat, Const, Module, Signal, Value
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
+
+from baikal.arch import registers
+from baikal.arch.registers import REGISTERS, WORD_BYTES, Access, Register
+from baikal.hdl.fabric.bus import axi4_lite
+from baikal.hdl.streams import wire
+
+_WORD_BITS = 8 * WORD_BYTES
+_BYTE_OF_WORD = exact_log2(WORD_BYTES)
+_CLEARED_BY_ABORT = (registers.DOORBELL, registers.INTERRUPT_STATUS)
+
+
+class RegisterBlock(wiring.Component):
+    """Each register but the constants is a member, named in lower case: an input if the host can only read it.
+
+    A strobe's bits are high for one cycle. The bits of a register that the host clears are set by `set_NAME`.
+    """
+
+    def __init__(self, constants: dict[Register, int]) -> None:
+        self._constants = constants
+        members = {"bus": In(axi4_lite()), "clear": In(1)}  # strobe: the last step of an abort
+        for register in REGISTERS:
+            name = register.name.lower()
+            if register.access in (Access.READ, Access.COUNTER):
+                members[name] = In(register.bits)
+            elif register.access is not Access.CONSTANT:
+                members[name] = Out(register.bits)
+            if register.access is Access.CLEAR:
+                members[f"set_{name}"] = In(register.bits)
+        super().__init__(members)
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        self._serve_reads(m)
+        self._serve_writes(m)
+        with m.If(self.clear):
+            m.d.sync += [self._value(register).eq(0) for register in _CLEARED_BY_ABORT]
+        return m
+
+    def _value(self, register: Register) -> Value:
+        if register.access is Access.CONSTANT:
+            return Const(self._constants[register], register.bits)
+        return getattr(self, register.name.lower())
+
+    def _serve_reads(self, m: Module) -> None:
+        bus = self.bus
+        word = Signal(len(bus.araddr) - _BYTE_OF_WORD, name="read_word", reset_less=True)
+        with m.FSM(name="read"):
+            with m.State("ADDRESS"):
+                m.d.comb += bus.arready.eq(1)
+                with m.If(bus.arvalid):
+                    m.d.sync += word.eq(bus.araddr[_BYTE_OF_WORD:])
+                    m.next = "SELECT"
+            with m.State("SELECT"):
+                self._select(m, word)
+                m.next = "RESPOND"
+            with m.State("RESPOND"):
+                m.d.comb += bus.rvalid.eq(1)
+                with m.If(bus.rready):
+                    m.next = "ADDRESS"
+
+    def _select(self, m: Module, word: Signal) -> None:
+        data = self.bus.rdata
+        latched_high = Signal(_WORD_BITS)
+        m.d.sync += data.eq(0)
+        with m.Switch(word):
+            for register in REGISTERS:
+                value = self._value(register)
+                for number, offset in enumerate(register.words):
+                    with m.Case(offset // WORD_BYTES):
+                        if register.access is Access.COUNTER and number:
+                            m.d.sync += data.eq(latched_high)
+                        elif register.access is Access.COUNTER:
+                            m.d.sync += Cat(data, latched_high).eq(value)
+                        elif register.access is not Access.STROBE:
+                            m.d.sync += data.eq(value[number * _WORD_BITS :])
+
+    def _serve_writes(self, m: Module) -> None:
+        bus = self.bus
+        word = Signal(len(bus.awaddr) - _BYTE_OF_WORD, name="write_word", reset_less=True)
+        data = Signal(_WORD_BITS, name="write_data", reset_less=True)
+        lanes = Signal(WORD_BYTES, name="write_lanes")  # not zero for one cycle of each write
+        m.d.sync += lanes.eq(0)
+        with m.FSM(name="write"):
+            with m.State("WAIT"), m.If(bus.awvalid & bus.wvalid):
+                m.d.sync += [word.eq(bus.awaddr[_BYTE_OF_WORD:]), data.eq(bus.wdata), lanes.eq(bus.wstrb)]
+                m.next = "STORE"
+            with m.State("STORE"):
+                m.d.comb += [bus.awready.eq(1), bus.wready.eq(1)]
+                m.next = "SETTLE"
+            with m.State("SETTLE"):
+                m.next = "RESPOND"
+            with m.State("RESPOND"):
+                m.d.comb += bus.bvalid.eq(1)
+                with m.If(bus.bready):
+                    m.next = "WAIT"
+
+        for register in REGISTERS:
+            if register.access in (Access.READ_WRITE, Access.CLEAR, Access.STROBE):
+                written = Cat(lanes & (word == offset // WORD_BYTES).replicate(WORD_BYTES) for offset in register.words)
+                written = wire(m, written, f"{register.name.lower()}_lanes")
+                self._store(m, register, written, data.replicate(len(register.words)))
+
+    def _store(self, m: Module, register: Register, lanes: Signal, data: Value) -> None:
+        value = self._value(register)
+        ones = data & Cat(lane.replicate(8) for lane in lanes)
+        if register.access is Access.STROBE:
+            m.d.sync += value.eq(ones)
+        elif register.access is Access.CLEAR:
+            m.d.sync += value.eq(value & ~ones | getattr(self, f"set_{register.name.lower()}"))
+        else:
+            for number, lane in enumerate(lanes):
+                bits = slice(max(8 * number, exact_log2(register.alignment)), min(8 * number + 8, register.bits))
+                if bits.start < bits.stop:
+                    with m.If(lane):
+                        m.d.sync += value[bits].eq(data[bits])
