@@ -1,4 +1,4 @@
-"""The f32 format and IEEE rounding, as the lanes and the quarter-rate unit both need them."""
+"""The floating-point formats and IEEE rounding, as the lanes and the quarter-rate unit both need them."""
 
 from typing import Any
 
@@ -9,6 +9,7 @@ from baikal.arch.modifiers import Rounding
 
 FRACTION_BITS = 23
 BIAS = 127
+HALF_BIAS = 15
 ONE = 0x3F800000
 LARGEST = 0x7F7FFFFF
 INFINITY = 0x7F800000
@@ -19,6 +20,22 @@ class Float32(data.Struct):
     fraction: FRACTION_BITS
     exponent: 8
     sign: 1
+
+
+class Float16(data.Struct):
+    fraction: 10
+    exponent: 5
+    sign: 1
+
+
+class Bfloat16(data.Struct):
+    fraction: 7
+    exponent: 8
+    sign: 1
+
+
+def fraction_bits(number_format: Any) -> int:
+    return data.Layout.cast(number_format)["fraction"].width
 
 
 class Kind(data.Struct):
@@ -50,3 +67,12 @@ def rounds_away(rounding: Any, negative: Any) -> Value:
 def rounds_up(rounding: Any, negative: Any, *, odd: Any, half: Any, sticky: Any) -> Value:
     """Whether a magnitude grows by one. `half` is the first bit that it lost, `sticky` any of the others."""
     return Mux(rounding == Rounding.RN, half & (odd | sticky), rounds_away(rounding, negative) & (half | sticky))
+
+
+def leading_zeros(bits: Any) -> Value:
+    """The zeros above the highest one. The width is a power of two, and the lowest bit counts as a one."""
+    if len(bits) == 2:
+        return ~bits[1]
+    half = len(bits) // 2
+    empty = bits[half:] == 0
+    return Cat(Mux(empty, leading_zeros(bits[:half]), leading_zeros(bits[half:])), empty)

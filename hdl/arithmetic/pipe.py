@@ -1,4 +1,4 @@
-"""The arithmetic pipe: one decoder, and the lanes that it steers."""
+"""The arithmetic pipe: two decoders, and the lanes and quarter-rate units that they steer."""
 
 from typing import Any
 
@@ -6,8 +6,8 @@ from amaranth import Module
 from amaranth.lib import wiring
 
 from baikal.arch.config import Config
-from baikal.hdl.arithmetic.control import LANE_SETTINGS, Control, decode
-from baikal.hdl.arithmetic.lane import Lane
+from baikal.hdl.arithmetic import lane, quarter
+from baikal.hdl.arithmetic.decoder import decode
 from baikal.hdl.arithmetic.timing import LATENCY, Stages
 from baikal.hdl.emit import replicated
 from baikal.hdl.interfaces import arithmetic_pipe
@@ -24,11 +24,21 @@ class ArithmeticPipe(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        s = Stages(m, "decoder")
-        control = s.register(1, "control", decode(s.m, Control, LANE_SETTINGS, self.op, self.modifiers))
-        for index in range(self._lanes):
-            lane = m.submodules[f"lane{index}"] = replicated(Lane)
-            m.d.comb += [lane.control[cycle].eq(control[cycle]) for cycle in range(1, LATENCY)]
-            m.d.comb += [getattr(lane, name).eq(getattr(self, name)[index]) for name in ("a", "b", "c", "pa", "pb")]
-            m.d.comb += [self.d[index].eq(lane.d), self.pd[index].eq(lane.pd)]
+        lanes = [replicated(lane.Lane) for _ in range(self._lanes)]
+        units = [replicated(quarter.QuarterUnit) for _ in range(self._lanes // quarter.LANES_SERVED)]
+        self._steer(m, "lane", lane, lanes)
+        self._steer(m, "quarter", quarter, units)
+        m.d.comb += [unit.quarter.eq(self.quarter) for unit in units]
+        for index, own in enumerate(lanes):
+            unit, place = units[index // quarter.LANES_SERVED], index % quarter.LANES_SERVED
+            m.d.comb += [getattr(own, name).eq(getattr(self, name)[index]) for name in ("a", "b", "c", "pa", "pb")]
+            m.d.comb += [getattr(unit, name)[place].eq(getattr(self, name)[index]) for name in "abc"]
+            m.d.comb += [own.quarter_result.eq(unit.result), self.d[index].eq(own.d), self.pd[index].eq(own.pd)]
         return m
+
+    def _steer(self, m: Module, name: str, kind: Any, members: list[Any]) -> None:
+        s = Stages(m, f"{name}_decoder")
+        control = s.register(1, "control", decode(s.m, kind.Control, kind.RULES, self.op, self.modifiers))
+        for index, member in enumerate(members):
+            m.submodules[f"{name}{index}"] = member
+            m.d.comb += [member.control[cycle].eq(control[cycle]) for cycle in range(1, LATENCY)]

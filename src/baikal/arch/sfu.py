@@ -87,8 +87,8 @@ def evaluate(function: int, operand: Any, table: Any) -> Any:
         invalid = special
     else:
         if function == Function.LG2:
-            fixed = (power << LOGARITHM_BITS) + interpolate(table, Curve.LG2.value, fraction << 1)
-            result = _SIGN * (fixed < 0) | pack(abs(fixed), -LOGARITHM_BITS)
+            fixed = power << LOGARITHM_BITS | interpolate(table, Curve.LG2.value, fraction << 1)
+            result = _SIGN * (fixed < 0) | pack(pick(fixed < 0, ~fixed, fixed), -LOGARITHM_BITS)
             result = pick(zero, _SIGN | _INFINITY, pick(special, _INFINITY, result))
         elif function == Function.SQRT:
             result = pack(interpolate(table, Curve.SQRT.value + (power & 1), fraction << 1), (power >> 1) - VALUE_BITS)

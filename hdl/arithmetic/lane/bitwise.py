@@ -9,8 +9,8 @@ from typing import Any
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data
 
-from baikal.hdl.arithmetic.control import ONES, A, B, Choice
-from baikal.hdl.arithmetic.operands import Operands
+from baikal.hdl.arithmetic.lane.control import ONES, A, B, Choice
+from baikal.hdl.arithmetic.lane.operands import Operands
 from baikal.hdl.arithmetic.timing import Staged, Stages, Timeline, only_if
 
 

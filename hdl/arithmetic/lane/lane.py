@@ -21,13 +21,13 @@ from amaranth import Cat, Module, Mux
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from baikal.hdl.arithmetic.bitwise import bitwise, compare, predicate
-from baikal.hdl.arithmetic.control import Control
-from baikal.hdl.arithmetic.fma import fused_sum
-from baikal.hdl.arithmetic.multiplier import dot, multiply
-from baikal.hdl.arithmetic.normalise import normalise
-from baikal.hdl.arithmetic.operands import Operands, receive
-from baikal.hdl.arithmetic.shifter import funnel
+from baikal.hdl.arithmetic.lane.bitwise import bitwise, compare, predicate
+from baikal.hdl.arithmetic.lane.control import Control
+from baikal.hdl.arithmetic.lane.fma import fused_sum
+from baikal.hdl.arithmetic.lane.multiplier import dot, multiply
+from baikal.hdl.arithmetic.lane.normalise import normalise
+from baikal.hdl.arithmetic.lane.operands import Operands, receive
+from baikal.hdl.arithmetic.lane.shifter import funnel
 from baikal.hdl.arithmetic.timing import LATENCY, Staged, Stages, invert_if, only_if
 
 

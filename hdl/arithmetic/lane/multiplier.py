@@ -5,7 +5,7 @@ from typing import Any
 from amaranth import Cat, Const, Module, Mux, Value, signed
 
 from baikal.hdl.arithmetic.floats import FRACTION_BITS
-from baikal.hdl.arithmetic.operands import Operand, Operands
+from baikal.hdl.arithmetic.lane.operands import Operand, Operands
 from baikal.hdl.arithmetic.timing import Staged, Stages, Timeline, only_if
 
 

@@ -9,11 +9,10 @@ from typing import Any
 from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 
 from baikal.arch.modifiers import Rounding
-from baikal.hdl.arithmetic.floats import BIAS, FRACTION_BITS, INFINITY, LARGEST, NAN, ONE, rounds_away, rounds_up
-from baikal.hdl.arithmetic.fma import WINDOW_BITS, Sum
-from baikal.hdl.arithmetic.shifter import STEP, power_of_two, shift_left
+from baikal.hdl.arithmetic.floats import BIAS, FRACTION_BITS, INFINITY, LARGEST, NAN, ONE, leading_zeros, rounds_away, rounds_up
+from baikal.hdl.arithmetic.lane.fma import WINDOW_BITS, Sum
+from baikal.hdl.arithmetic.lane.shifter import STEP, power_of_two, shift_left
 from baikal.hdl.arithmetic.timing import Staged, Stages, Timeline, invert_if, only_if
-from baikal.hdl.arithmetic.zeros import leading_zeros
 
 _KEPT_BITS = FRACTION_BITS + 2
 """The significand and the bit after it."""
@@ -29,7 +28,7 @@ def normalise(m: Module, control: Timeline, total: Sum) -> Value:
 
     coarse, lost, room, zero = _coarse_shift(s, total.window[5], room[5])
 
-    zeros = s.wire("zeros", leading_zeros(s, "leading", invert_if(inverted[6], coarse[6][-STEP:]), STEP - 1))
+    zeros = s.wire("zeros", leading_zeros(s.wire("leading", invert_if(inverted[6], coarse[6][-STEP:]))))
     count = s.wire("count", Mux((room[6][4:] == 0) & (room[6][:4] < zeros), room[6][:4], zeros))
     power = s.register(7, "power", power_of_two(count))
 

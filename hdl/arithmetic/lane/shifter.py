@@ -4,7 +4,7 @@ from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Value
 
-from baikal.hdl.arithmetic.operands import Operands
+from baikal.hdl.arithmetic.lane.operands import Operands
 from baikal.hdl.arithmetic.timing import Staged, Stages, Timeline, only_if
 
 STEP = 16

@@ -16,8 +16,8 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import data
 
 from baikal.hdl.arithmetic.floats import BIAS, FRACTION_BITS, Float32
-from baikal.hdl.arithmetic.operands import Operand, Operands
-from baikal.hdl.arithmetic.shifter import STEP, power_of_two
+from baikal.hdl.arithmetic.lane.operands import Operand, Operands
+from baikal.hdl.arithmetic.lane.shifter import STEP, power_of_two
 from baikal.hdl.arithmetic.timing import Staged, Stages, Timeline, invert_if, only_if
 
 WINDOW_BITS = 54

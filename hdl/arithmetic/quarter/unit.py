@@ -1,0 +1,50 @@
+"""The rarer instructions, for one of four lanes in each cycle.
+
+    cycle   numbers                              bits
+    0       pick the lane
+    1       shift finely                         count in sixes, pick bytes
+    2       shift coarsely, round, negate        add the counts, spread signs
+    3       look the segment up; clamp, or       gather
+            assemble a 16-bit float
+    4       square the place
+    5       multiply
+    6       add the parabola's terms
+    7       count zeros, normalise coarsely
+    8       normalise finely, round
+    9       special results
+"""
+
+from typing import Any
+
+from amaranth import Array, Module
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from baikal.hdl.arithmetic.quarter.control import Control
+from baikal.hdl.arithmetic.quarter.curves import follow
+from baikal.hdl.arithmetic.quarter.fixed import to_fixed
+from baikal.hdl.arithmetic.quarter.integers import bit_operations, conversions
+from baikal.hdl.arithmetic.quarter.pack import pack
+from baikal.hdl.arithmetic.timing import LATENCY, Stages
+
+LANES_SERVED = 4
+
+
+class QuarterUnit(wiring.Component):
+    control: In(Control).array(LATENCY)
+    """The instruction that is in each cycle. That of cycle 0 is not decoded yet, and not read."""
+    quarter: In(range(LANES_SERVED))
+    a: In(32).array(LANES_SERVED)
+    b: In(32).array(LANES_SERVED)
+    c: In(32).array(LANES_SERVED)
+    result: Out(32)
+    """In cycle 9, and 0 for the lanes' own instructions."""
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        s, control = Stages(m, "ports"), self.control
+        a, b, c = (s.register(1, name, Array(getattr(self, name))[self.quarter]) for name in "abc")
+        fixed = to_fixed(m, control, a)
+        early = s.register(4, "early", bit_operations(m, control, a, b, c)[3] | conversions(m, control, fixed))
+        m.d.comb += self.result.eq(early[9] | pack(m, control, fixed, follow(m, control, fixed)))
+        return m
