@@ -21,6 +21,7 @@ COMMANDS = {
     "disasm": "list the machine code of a program's kernels",
     "verilog": "write the core as Verilog, with its C header",
     "synth": "estimate area and logic depth with Yosys",
+    "simulator": "build the RTL simulator ahead of a run",
     "doctor": "show what is installed and what is missing",
 }
 

@@ -66,7 +66,10 @@ class Report:
         width = max(map(len, rows))
         lines = [" " * width + "".join(f"{resource:>8}" for resource in RESOURCES)]
         lines += [name.ljust(width) + "".join(f"{row[key]:8g}" for key in RESOURCES) for name, row in rows.items()]
-        lines += ["", f"LUT levels: {self.lut_levels} ({self.input_levels} from inputs, {self.output_levels} to outputs)"]
+        lines += [
+            "",
+            f"LUT levels: {self.lut_levels} ({self.input_levels} from inputs, {self.output_levels} to outputs)",
+        ]
         lines += [f"{path['levels']:6.2f}  {path['from']} -> {path['to']}" for path in self.paths]
         return "\n".join(lines)
 
@@ -117,7 +120,9 @@ class _Netlist:
         for pin, nets in outputs.items():
             self.sources.update(dict.fromkeys(nets, label))
             if kind.startswith("RAM") and kind in _LUTS_OF_RAM:
-                address = [net for other in pins if re.fullmatch(_read_address(pin, pins), other) for net in pins[other]]
+                address = [
+                    net for other in pins if re.fullmatch(_read_address(pin, pins), other) for net in pins[other]
+                ]
                 self.gates.update(dict.fromkeys(nets, (name, 1, address)))
 
     def arrivals(self, starts: dict[int, str]) -> dict[int, tuple[float, str]]:

@@ -8,6 +8,9 @@ from amaranth.lib import wiring
 from baikal.hdl import emit
 from baikal.tools import yosys
 
+TOP = "baikal"
+"""The name of the core's module."""
+
 
 def to_verilog(component: wiring.Component, name: str = "top", *, power_up_values: bool = True) -> str:
     """The Verilog of module `name` and all below it. Without `power_up_values`, only `rst` sets a register."""

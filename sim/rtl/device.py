@@ -1,0 +1,160 @@
+"""The driver's side of the simulator's process, whose side is `harness/main.cpp`."""
+
+import contextlib
+import enum
+import os
+import re
+import signal
+import socket
+import struct
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import NoReturn
+
+from baikal.arch import registers
+from baikal.arch.config import Config
+from baikal.driver.transport import DeviceLostError, DeviceMemory
+from baikal.errors import BaikalError
+from baikal.sim.rtl import simulator
+
+BUS_ADDRESS = 8 << 32
+"""Where a Zynq's upper DDR lies, so that address bits above the 32nd matter."""
+_EXIT_SECONDS = 60
+"""Ample for the simulator to finish its files."""
+
+
+class _Request(enum.IntEnum):
+    READ = 0
+    WRITE = 1
+    ARM_INTERRUPT = 2
+
+
+class Device:
+    """A `Transport`. Requests go through one socket, and the interrupt is a byte on another."""
+
+    def __init__(
+        self,
+        executable: Path,
+        memory_bytes: int,
+        *,
+        seed: int | None = None,
+        waves: str | Path | None = None,
+        trace: str | Path | None = None,
+    ) -> None:
+        self._armed = False
+        self._lost: str | None = None
+        with contextlib.ExitStack() as ours, contextlib.ExitStack() as theirs:
+            self.memory = ours.enter_context(contextlib.closing(DeviceMemory.anonymous(memory_bytes, BUS_ADDRESS)))
+            self._log = ours.enter_context(tempfile.TemporaryFile("w+", errors="replace"))
+            pairs = [socket.socketpair(type=socket.SOCK_SEQPACKET) for _ in range(2)]
+            self._requests, self._interrupt = (ours.enter_context(near) for near, _ in pairs)
+            files = [*(theirs.enter_context(far).fileno() for _, far in pairs), self.memory.fd]
+            arguments = [*files, memory_bytes, BUS_ADDRESS, seed, waves, trace]
+            self._process = subprocess.Popen(
+                [executable, *("" if argument is None else str(argument) for argument in arguments)],
+                pass_fds=files,
+                stdin=subprocess.DEVNULL,
+                stdout=self._log,
+                stderr=self._log,
+            )
+            self._resources = ours.pop_all()
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    def read(self, offset: int) -> int:
+        self._send(_Request.READ, offset)
+        return int.from_bytes(self._receive(self._requests), "little")
+
+    def write(self, offset: int, value: int) -> None:
+        self._send(_Request.WRITE, offset, value)
+
+    def fileno(self) -> int:
+        return self._interrupt.fileno()
+
+    def arm_interrupt(self) -> None:
+        with contextlib.suppress(BlockingIOError):
+            self._receive(self._interrupt, socket.MSG_DONTWAIT)
+            self._armed = False
+        if not self._armed:
+            self._send(_Request.ARM_INTERRUPT)
+            self._armed = True
+
+    def close(self) -> None:
+        self._lost = self._lost or "the simulator has been closed"
+        self._requests.close()
+        try:
+            self._process.wait(_EXIT_SECONDS)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
+        finally:
+            self._resources.close()
+
+    def _send(self, request: _Request, offset: int = 0, value: int = 0) -> None:
+        if self._lost:
+            self._lose()
+        if offset not in range(0, registers.SPACE_BYTES, registers.WORD_BYTES):
+            raise ValueError(f"there is no register at {offset:#x}")
+        try:
+            self._requests.send(struct.pack("<3I", request, offset, value), socket.MSG_NOSIGNAL)
+        except ConnectionError:
+            self._lose()
+
+    def _receive(self, source: socket.socket, flags: int = 0) -> bytes:
+        if self._lost:
+            self._lose()
+        try:
+            return source.recv(registers.WORD_BYTES, flags) or self._lose()
+        except ConnectionError:
+            self._lose()
+
+    def _lose(self) -> NoReturn:
+        if not self._lost:
+            status = self._process.wait()
+            self._log.seek(0)
+            ending = signal.strsignal(-status) if status < 0 else f"status {status}"
+            self._lost = f"the simulator has stopped: {self._log.read().strip() or ending}"
+        raise DeviceLostError(self._lost)
+
+
+def memory_seed(memory: str) -> int | None:
+    """The seed of `random:SEED`, or None for `reference`."""
+    if memory == "reference":
+        return None
+    if match := re.fullmatch(r"random:([0-9]{1,19})", memory):
+        return int(match[1])
+    raise BaikalError(f"unknown memory {memory!r}; choose `reference`, or `random:SEED` with up to 19 digits")
+
+
+def open_device(
+    config: Config,
+    *,
+    memory_bytes: int,
+    memory: str = "reference",
+    waves: str | Path | None = None,
+    trace: str | Path | None = None,
+) -> Device:
+    """A core just out of reset, built first if need be, unless BAIKAL_SIMULATOR names a simulator.
+
+    `waves` is an FST file to write, and `trace` a file for `trace.read`. Each needs a build of its own.
+    """
+    seed = memory_seed(memory)
+    for output in filter(None, (waves, trace)):
+        open(output, "ab").close()  # fails now rather than after the build
+    if chosen := os.environ.get("BAIKAL_SIMULATOR"):
+        if not (os.path.isfile(chosen) and os.access(chosen, os.X_OK)):
+            raise BaikalError(f"BAIKAL_SIMULATOR names {chosen}, which is not a program")
+        executable = Path(chosen).absolute()
+    else:
+        executable = simulator.executable(config, waves=bool(waves), trace=bool(trace))
+    device = Device(executable, memory_bytes, seed=seed, waves=waves, trace=trace)
+    try:
+        if chosen and (found := registers.read_config(device.read)) != config:
+            raise BaikalError(f"BAIKAL_SIMULATOR names a simulator of {found}, not of {config}")
+    except BaseException:
+        device.close()
+        raise
+    return device

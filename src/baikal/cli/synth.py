@@ -1,0 +1,26 @@
+"""Estimates the core's area and logic depth on UltraScale+ with Yosys, block by block."""
+
+import argparse
+from pathlib import Path
+
+from baikal.cli import options
+from baikal.tools.progress import Progress
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_config(parser)
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures there")
+
+
+def main(args: argparse.Namespace) -> int:
+    from baikal.hdl.core import Core
+    from baikal.tools.synth import synthesise
+
+    if args.json:
+        args.json.open("a").close()  # fails now rather than minutes later
+    with Progress(f"elaborating {args.config}"):
+        report = synthesise(Core(args.config))
+    if args.json:
+        args.json.write_text(report.to_json())
+    print(report)
+    return 0
