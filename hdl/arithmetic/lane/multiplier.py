@@ -57,5 +57,7 @@ def dot(m: Module, control: Timeline, operands: Operands) -> Staged:
         even = term(f"even{index}", now.dot2 | now.dot4, x, s.wire(f"byte{index}", y))
         odd = term(f"odd{index}", now.dot4, _extended(half[8:], now.signed_a), b_bytes[2 * index + 1])
         pairs.append((even, odd))
-    evens, odds = (s.register(4, name, x + y) for name, (x, y) in zip(("evens", "odds"), zip(*pairs, strict=True), strict=True))
+    evens, odds = (
+        s.register(4, name, x + y) for name, (x, y) in zip(("evens", "odds"), zip(*pairs, strict=True), strict=True)
+    )
     return s.register(5, "total", evens[4] + odds[4], signed(27))

@@ -9,7 +9,17 @@ from typing import Any
 from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 
 from baikal.arch.modifiers import Rounding
-from baikal.hdl.arithmetic.floats import BIAS, FRACTION_BITS, INFINITY, LARGEST, NAN, ONE, leading_zeros, rounds_away, rounds_up
+from baikal.hdl.arithmetic.floats import (
+    BIAS,
+    FRACTION_BITS,
+    INFINITY,
+    LARGEST,
+    NAN,
+    ONE,
+    leading_zeros,
+    rounds_away,
+    rounds_up,
+)
 from baikal.hdl.arithmetic.lane.fma import WINDOW_BITS, Sum
 from baikal.hdl.arithmetic.lane.shifter import STEP, power_of_two, shift_left
 from baikal.hdl.arithmetic.timing import Staged, Stages, Timeline, invert_if, only_if
@@ -42,7 +52,9 @@ def normalise(m: Module, control: Timeline, total: Sum) -> Value:
 
     significand = s.wire("significand", invert_if(inverted[8], shifted[-_KEPT_BITS + 1 :]))
     half, sticky = shifted[-_KEPT_BITS], s.wire("sticky", shifted[:-_KEPT_BITS].any() | lost[8])
-    up = rounds_up(control[8].rounding, negative[8], odd=significand[0], half=half ^ inverted[8] & sticky, sticky=sticky)
+    up = rounds_up(
+        control[8].rounding, negative[8], odd=significand[0], half=half ^ inverted[8] & sticky, sticky=sticky
+    )
     up = s.wire("up", up | inverted[8] & ~half & ~sticky)
     fraction = s.wire("fraction", significand[:FRACTION_BITS] + up)
     exponent = s.wire("exponent", Cat(fraction[-1], base[8]) + Cat(1, significand[-1]))

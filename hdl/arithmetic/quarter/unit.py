@@ -1,17 +1,17 @@
 """The rarer instructions, for one of four lanes in each cycle.
 
-    cycle   numbers                              bits
-    0       pick the lane
-    1       shift finely                         count in sixes, pick bytes
-    2       shift coarsely, round, negate        add the counts, spread signs
-    3       look the segment up; clamp, or       gather
-            assemble a 16-bit float
-    4       square the place
-    5       multiply
-    6       add the parabola's terms
-    7       count zeros, normalise coarsely
-    8       normalise finely, round
-    9       special results
+cycle   numbers                              bits
+0       pick the lane
+1       shift finely                         count in sixes, pick bytes
+2       shift coarsely, round, negate        add the counts, spread signs
+3       look the segment up; clamp, or       gather
+        assemble a 16-bit float
+4       square the place
+5       multiply
+6       add the parabola's terms
+7       count zeros, normalise coarsely
+8       normalise finely, round
+9       special results
 """
 
 from typing import Any

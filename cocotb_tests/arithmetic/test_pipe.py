@@ -1,0 +1,162 @@
+"""The arithmetic pipe against `reference`, with a new instruction in every cycle."""
+
+import random
+
+import cocotb
+import numpy as np
+import pytest
+from amaranth import Cat, Const, Module
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+from cocotb.triggers import RisingEdge
+
+from baikal.arch.config import Config
+from baikal.arch.isa import MODIFIER_BITS, Op
+from baikal.arch.modifiers import Function
+from baikal.arch.opcodes import OPCODES, Unit
+from baikal.hdl.arithmetic import ArithmeticPipe
+from cocotb_tests.arithmetic.operands import Draw
+from cocotb_tests.arithmetic.reference import expected
+from cocotb_tests.support import parameters, run_bench, start
+
+LATENCY = 10
+ARITHMETIC = [op for op, row in OPCODES.items() if row.unit in (Unit.LANES, Unit.QUARTER)]
+SHARED = ("op", "modifiers", "quarter")
+OPERANDS, PREDICATES, RESULTS = ("a", "b", "c"), ("pa", "pb"), ("d", "pd")
+
+
+class PackedPipe(wiring.Component):
+    """The pipe behind one input and one output, since the bench's time goes by the number of ports that it touches.
+
+    Every field of every lane takes a word, so that a beat is the bytes of a NumPy record.
+    """
+
+    def __init__(self, config):
+        self._config = config
+        widths = (8 * layout(config.lanes).itemsize for layout in (beat_layout, result_layout))
+        super().__init__({"beat": In(next(widths)), "result": Out(next(widths))})
+
+    def elaborate(self, platform):
+        m = Module()
+        m.submodules.pipe = pipe = ArithmeticPipe(self._config)
+
+        def lanes_of(names):
+            return [getattr(pipe, name)[lane] for name in names for lane in range(self._config.lanes)]
+
+        inputs = [getattr(pipe, name) for name in SHARED] + lanes_of(OPERANDS + PREDICATES)
+        m.d.comb += [port.eq(self.beat[32 * index :][:32]) for index, port in enumerate(inputs)]
+        m.d.comb += self.result.eq(Cat((port | Const(0, 32)) for port in lanes_of(RESULTS)))
+        return m
+
+
+def beat_layout(lanes):
+    return np.dtype([(name, "<u4", (1,)) for name in SHARED] + [(name, "<u4", lanes) for name in OPERANDS + PREDICATES])
+
+
+def result_layout(lanes):
+    return np.dtype([(name, "<u4", lanes) for name in RESULTS])
+
+
+def modifier_values(op):
+    return len(Function) if op == Op.SFU else 1 << data.Layout.cast(OPCODES[op].modifiers).size
+
+
+def make_beats(rng, op, count):
+    """Goes through all the values of the modifiers in turn. What `op` does not read is as the encoding leaves it."""
+    lanes, fields = parameters().lanes, OPCODES[op].fields + (("b",) if op == Op.VOTE else ())
+    beats = np.zeros(count, beat_layout(lanes))
+    beats["op"] = op
+    beats["modifiers"][:, 0] = np.arange(count) % modifier_values(op)
+    beats["quarter"] = rng.integers(0, 4, (count, 1))
+    with np.errstate(invalid="ignore"):
+        for name, values in zip(OPERANDS, Draw(rng, (count, lanes)).operands(op)):
+            beats[name] = values if name in fields else 0
+    for name in PREDICATES:
+        beats[name] = rng.integers(0, 2, (count, lanes)) if name in fields else 1
+    return beats
+
+
+def make_bubbles(rng, count):
+    """What the pipe sees while the SM has nothing for it."""
+    beats = np.frombuffer(
+        bytearray(rng.bytes(count * beat_layout(parameters().lanes).itemsize)), beat_layout(parameters().lanes)
+    )
+    beats["op"] = Op.ILLEGAL
+    beats["modifiers"] %= 1 << MODIFIER_BITS
+    return beats
+
+
+async def check(dut, beats):
+    """Gives the beats in consecutive cycles, and judges what the outputs show exactly `LATENCY` cycles after each."""
+    await start(dut)
+    lanes, edge, seen = parameters().lanes, RisingEdge(dut.clk), bytearray()
+    size = result_layout(lanes).itemsize
+    for beat in np.concatenate([beats, np.zeros(LATENCY, beats.dtype)]):
+        dut.beat.value = int.from_bytes(beat.tobytes(), "little")
+        await edge
+        seen += dut.result.value.to_unsigned().to_bytes(size, "little")
+    results = np.frombuffer(seen, result_layout(lanes))[LATENCY:]
+    faults = [fault for op in ARITHMETIC for fault in judge(op, beats, results)]
+    assert not faults, "\n".join(["", *faults])
+
+
+def judge(op, beats, results):
+    chosen = beats["op"] == op
+    if OPCODES[op].unit is Unit.QUARTER:
+        chosen = chosen & (np.arange(parameters().lanes) % 4 == beats["quarter"])
+    chosen = np.broadcast_to(chosen, beats["a"].shape)
+    names = ("modifiers", *OPERANDS, *PREDICATES)
+    inputs = {name: np.broadcast_to(beats[name], chosen.shape)[chosen].astype(np.int64) for name in names}
+    for name, want in expected(op, **inputs).items():
+        got = results[name][chosen]
+        wrong = np.flatnonzero(got != want)
+        for case in wrong[:4]:
+            given = " ".join(f"{key}={values[case]:x}" for key, values in inputs.items())
+            yield f"{op.name} {given}: {name}={got[case]:08x}, not {want[case]:08x} ({len(wrong)} of {len(got)} differ)"
+
+
+def generator():
+    return np.random.default_rng(random.getrandbits(64))
+
+
+@cocotb.test()
+async def every_instruction_back_to_back(dut):
+    rng, scale = generator(), parameters().scale
+    counts = {op: max(modifier_values(op), scale * (4 if OPCODES[op].unit is Unit.QUARTER else 1)) for op in ARITHMETIC}
+    await check(dut, rng.permutation(np.concatenate([make_beats(rng, op, count) for op, count in counts.items()])))
+
+
+@cocotb.test()
+async def instructions_between_bubbles(dut):
+    rng = generator()
+    beats = rng.permutation(np.concatenate([make_beats(rng, op, 16) for op in ARITHMETIC]))
+    places = np.cumsum(rng.integers(1, LATENCY + 5, len(beats)))
+    spaced = make_bubbles(rng, places[-1] + 1)
+    spaced[places - places[0]] = beats
+    await check(dut, spaced)
+
+
+@cocotb.test()
+async def every_f16(dut):
+    lanes = parameters().lanes
+    beats = make_beats(generator(), Op.H2F, (1 << 16) // (lanes // 4))
+    beats["a"] = np.repeat(np.arange(1 << 16) * 0x10001, 4).reshape(-1, lanes)
+    await check(dut, beats)
+
+
+@cocotb.test()
+async def a_million_fused_multiply_adds(dut):
+    beats = make_beats(generator(), Op.FMA, (1 << 20) // parameters().lanes)
+    # Most of them without `sat`, which hides most of a result.
+    beats["modifiers"][len(beats) // 8 :] &= ~np.uint32(1 << data.Layout.cast(OPCODES[Op.FMA].modifiers)["sat"].offset)
+    await check(dut, beats)
+
+
+def test_pipe():
+    run_bench(PackedPipe(Config.parse("kv260")), __file__, lanes=16, scale=500)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("lanes", [4, 8, 32])
+def test_other_widths(lanes):
+    run_bench(PackedPipe(Config.parse(f"kv260,lanes={lanes}")), __file__, tests="instruction", lanes=lanes, scale=500)
