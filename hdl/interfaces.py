@@ -4,7 +4,7 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from baikal.arch import isa
-from baikal.arch.config import MEMORY_PORTS, WARP_SIZE, Config
+from baikal.arch.config import MAX_WARP_SLOTS, MEMORY_PORTS, PRIORITIES, WARP_SIZE, Config
 from baikal.arch.faults import Cause
 from baikal.hdl import axi
 from baikal.hdl.streams import flow
@@ -12,6 +12,7 @@ from baikal.hdl.streams import flow
 SHARED_BITS = 18
 LOCAL_BITS = 20
 SLOT_BITS = 3
+KERNEL_BITS = 3
 ROOM_DELAY = 6
 """The first beat of a memory request arrives at most this many cycles after the cycle in which `room` allowed it."""
 
@@ -22,6 +23,9 @@ def vector(config: Config) -> data.ArrayLayout:
 
 
 class KernelSetup(data.Struct):
+    kernel: KERNEL_BITS
+    """The kernel's slot, which is the same on every SM."""
+    priority: range(PRIORITIES)
     code: 32
     """The address in device memory of the first instruction, a multiple of 256."""
     threads: 11
@@ -29,12 +33,13 @@ class KernelSetup(data.Struct):
     registers: 8
     shared_bytes: SHARED_BITS
     local_base: 32
-    """The window offset of this SM's local memory, a multiple of 512: `local_bytes` for each thread it can hold."""
+    """The window offset of this SM's local memory, a multiple of 512: `32 * local_bytes` for each of `all_warps`."""
     local_bytes: LOCAL_BITS
-    """For each thread, a multiple of 16."""
+    """For each thread, a multiple of 16. Kernels that share their local memory must agree on it."""
 
 
 class ConstantWrite(data.Struct):
+    kernel: KERNEL_BITS
     index: range(isa.CONSTANT_WORDS)
     value: 32
 
@@ -47,35 +52,49 @@ class BlockIndex(data.Struct):
 
 class Fault(data.Struct):
     cause: Cause
-    warp: 6
+    warp: range(MAX_WARP_SLOTS)
     """The warp's slot."""
     lane: range(WARP_SIZE)
     pc: isa.PC_BITS
     address: 32
 
 
-def sm_control() -> wiring.Signature:
+class KernelFault(data.Struct):
+    """A fault, and whose it is. BLOCK_TOO_LARGE has only a kernel, and a BUS_ERROR may have nothing."""
+
+    fault: Fault
+    kernel: KERNEL_BITS
+    block: BlockIndex
+    warp_in_block: 5
+
+
+def sm_control(config: Config) -> wiring.Signature:
     """An SM as the front end drives it."""
     return wiring.Signature(
         {
-            # Taken only while the SM is idle. It invalidates the L1.
-            "kernel": Out(stream.Signature(KernelSetup)),
-            # Written while the SM is idle, before the kernel's first block.
+            # For a slot that is neither `busy` nor `wanted`, a cycle or more before it is wanted. Invalidates the L1.
+            "kernel": Out(flow(KernelSetup)),
+            # Written before the kernel's first block.
             "constant": Out(flow(ConstantWrite)),
-            # Taken when the block can start.
-            "block": Out(stream.Signature(BlockIndex)),
-            # Level: no block is resident and every write has landed. Low from the cycle after a block is taken.
-            "idle": In(1),
-            # Level: drop every warp. Hold it until `idle`; the next kernel then finds the SM as after a reset.
+            # Level: the kernel whose next block should be found a place. It may change in any cycle.
+            "wanted": Out(flow(KERNEL_BITS)),
+            # Level, from registers: a block of this kernel can start. It follows `wanted` a cycle late.
+            "room": In(flow(KERNEL_BITS)),
+            # Strobe, only in a cycle with `room`: start this block of that kernel.
+            "block": Out(flow(BlockIndex)),
+            # Level, for each kernel: a block is resident or a write has not landed. High from the cycle after `block`.
+            "busy": In(config.kernels),
+            # Level: drop every warp. Hold it until `halted`; the next kernel then finds the SM as after a reset.
             "halt": Out(1),
-            # After any cause but UNMAPPED the kernel cannot end, and must be halted.
-            "fault": In(flow(Fault)),
+            "halted": In(1),
+            # After any cause but UNMAPPED the kernel cannot end, and the SM must be halted.
+            "fault": In(flow(KernelFault)),
             # Strobe: issue the parked instructions again.
             "replay": Out(1),
-            # Strobe, while idle: code has been written.
+            # Strobe, at any time: code has been written.
             "invalidate_code": Out(1),
-            # Strobe: a warp has executed an instruction.
-            "retired": In(1),
+            # Strobe: a warp of this kernel has executed an instruction.
+            "retired": In(flow(KERNEL_BITS)),
             # The bytes of the heap that are mapped, a multiple of 4 KiB: see `arch.window`.
             "heap_bytes": Out(32),
             "clock": Out(64),
@@ -105,7 +124,7 @@ def arithmetic_pipe(config: Config) -> wiring.Signature:
 
 def memory_tag(config: Config) -> data.StructLayout:
     """Names a load in flight. The memory pipe hands it back untouched."""
-    return data.StructLayout({"warp": range(config.warps), "slot": SLOT_BITS})
+    return data.StructLayout({"warp": range(config.all_warps), "slot": SLOT_BITS})
 
 
 def memory_instruction(config: Config) -> data.StructLayout:
@@ -118,8 +137,12 @@ def memory_instruction(config: Config) -> data.StructLayout:
             "mask": WARP_SIZE,  # the executing threads; it may be empty
             "tag": memory_tag(config),
             "writes": 1,  # whether there is a destination
-            "row": range(config.rows),  # the first destination register
+            "row": range(config.all_rows),  # the first destination register
             "pc": isa.PC_BITS,
+            "kernel": range(config.kernels),
+            "priority": range(PRIORITIES),
+            "shared_bytes": SHARED_BITS,
+            "local_bytes": LOCAL_BITS,
             "shared_base": SHARED_BITS,  # where the block's shared memory starts, a multiple of SHARED_GRANULE
             "local_base": 32,  # the window offset of the warp's `32 * local_bytes`
         }
@@ -127,7 +150,7 @@ def memory_instruction(config: Config) -> data.StructLayout:
 
 
 def memory_verdict(config: Config) -> data.StructLayout:
-    return data.StructLayout({"warp": range(config.warps), "park": 1})
+    return data.StructLayout({"warp": range(config.all_warps), "park": 1})
 
 
 def memory_pipe(config: Config) -> wiring.Signature:
@@ -148,7 +171,7 @@ def memory_pipe(config: Config) -> wiring.Signature:
     )
     write = data.StructLayout(
         {
-            "row": range(config.rows),
+            "row": range(config.all_rows),
             "beat": range(config.beats),
             "mask": config.lanes,
             "data": vector(config),
@@ -170,11 +193,11 @@ def memory_pipe(config: Config) -> wiring.Signature:
             "fault": In(flow(Fault)),
             # Level: no request is inside, no bus transaction is open. It comes after a fault too, if writes are taken.
             "idle": In(1),
-            # Strobe, while idle: invalidate the L1.
+            # Level, for each kernel: a write or atomic has had its verdict, and has not landed.
+            "writing": In(config.kernels),
+            # Strobe, at any time: invalidate the L1, and the fills in flight as far as later loads are concerned.
             "invalidate": Out(1),
-            # Levels, which change only while idle, but for `heap_bytes` before a replay.
-            "shared_bytes": Out(SHARED_BITS),
-            "local_bytes": Out(LOCAL_BITS),
+            # Level, which changes only while idle or before a replay.
             "heap_bytes": Out(32),
         }
     )
@@ -187,16 +210,18 @@ def memory_ports() -> wiring.Member:
 
 def sm_trace(config: Config) -> wiring.Signature:
     """What an SM does, for comparison with the model. Nothing in the hardware reads it."""
-    warp = range(config.warps)
+    warp = range(config.all_warps)
 
     def event(**fields: object) -> wiring.Member:
         return Out(flow(data.StructLayout(fields)))
 
-    write = event(warp=warp, row=range(config.rows), beat=range(config.beats), mask=config.lanes, data=vector(config))
+    write = event(
+        warp=warp, row=range(config.all_rows), beat=range(config.beats), mask=config.lanes, data=vector(config)
+    )
     return wiring.Signature(
         {
             # A warp starts in a slot; its register `n` is row `first_row + n`.
-            "launch": event(warp=warp, block=BlockIndex, warp_in_block=5, first_row=range(config.rows)),
+            "launch": event(warp=warp, block=BlockIndex, warp_in_block=5, first_row=range(config.all_rows)),
             # For each instruction, in program order and before its writes; again if it is replayed.
             "execute": event(warp=warp, pc=isa.PC_BITS, active=WARP_SIZE, executing=WARP_SIZE),
             "arithmetic_write": write,

@@ -38,10 +38,9 @@ class Bench:
 
 async def begin(dut, stall=0.4):
     await start(dut)
-    dut.block_warps.value = BLOCK_WARPS
     launches = StreamDriver(dut, "launch")
     for warp in range(CONFIG.warps):
-        await launches.send({"warp": warp, "block_slot": warp // BLOCK_WARPS})
+        await launches.send({"warp": warp, "block_slot": warp // BLOCK_WARPS, "block_warps": BLOCK_WARPS})
     return Bench(dut, stall)
 
 

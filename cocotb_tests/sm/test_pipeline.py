@@ -10,14 +10,15 @@ import cocotb
 from cocotb.triggers import ClockCycles, RisingEdge
 
 from baikal.arch import encoding
-from baikal.arch.config import PRESETS, WARP_SIZE
+from baikal.arch.config import PRESETS, URGENT, WARP_SIZE
 from baikal.arch.encoding import Instruction, constant, register, small, special
 from baikal.arch.faults import Cause
 from baikal.arch.isa import Op, Special
 from baikal.arch.modifiers import Space
 from baikal.hdl.arithmetic import ArithmeticPipe
+from baikal.hdl.sm.pickers import GUEST_PERIOD
 from baikal.hdl.sm.pipeline import Pipeline
-from cocotb_tests.sm.programs import DIVERGENT, EXIT, TID, add, jump, mov, nothing
+from cocotb_tests.sm.programs import DIVERGENT, EXIT, P0, TID, add, below, jump, mov, nothing
 from cocotb_tests.support import StreamDriver, StreamMonitor, axi_ram, parameters, run_bench, start, until
 
 CONFIG = PRESETS["kv260"]
@@ -25,6 +26,7 @@ CODE = 0x1000
 WARP_LOOP = 7
 THREADS = 3 * WARP_SIZE - 7
 LOADED = 0x1234
+FIRST_ROW = CONFIG.all_rows - CONFIG.rows
 
 
 class Bench:
@@ -32,7 +34,8 @@ class Bench:
         self.dut, self.load_latency, self.parks = dut, load_latency, parks
         self.ram = axi_ram(dut, "code", stall=stall)
         self.kernels, self.constants = StreamDriver(dut, "control_kernel"), StreamDriver(dut, "control_constant")
-        self.blocks = StreamDriver(dut, "control_block", stall=stall)
+        self.blocks = StreamDriver(dut, "control_block")
+        self.retired = StreamMonitor(dut, "control_retired")
         self.verdicts, self.loads = StreamDriver(dut, "memory_verdict"), StreamDriver(dut, "memory_write")
         self.faults, self.launches = StreamMonitor(dut, "control_fault"), StreamMonitor(dut, "trace_launch")
         self.executed = StreamMonitor(dut, "trace_execute")
@@ -40,17 +43,24 @@ class Bench:
         StreamMonitor(dut, "memory_request", callback=self._serve)
         dut.memory_room.value = dut.memory_idle.value = 1
 
-    async def launch(self, program, threads=WARP_SIZE, blocks=1, constants=()):
-        self.ram.write(CODE, encoding.encode(program))
-        await self.kernels.send({"code": CODE, "threads": threads, "registers": 8})
+    async def launch(self, program, threads=WARP_SIZE, blocks=1, constants=(), kernel=0, priority=0):
+        dut, code = self.dut, CODE * (kernel + 1)
+        self.ram.write(code, encoding.encode(program))
+        await self.kernels.send(dict(kernel=kernel, priority=priority, code=code, threads=threads, registers=8))
         for index, value in enumerate(constants):
-            await self.constants.send({"index": index, "value": value})
-        self.blocks.extend({"x": x} for x in range(blocks))
-        await self.blocks.drained()
+            await self.constants.send({"kernel": kernel, "index": index, "value": value})
+        dut.control_wanted_valid.value, dut.control_wanted_payload.value = 1, kernel
+        for x in range(blocks):
+            await until(dut, lambda: dut.control_room_valid.value)
+            await self.blocks.send({"x": x})
+        dut.control_wanted_valid.value = 0
+
+    async def finished(self, kernels=0xFF):
+        return await until(self.dut, lambda: not int(self.dut.control_busy.value) & kernels)
 
     async def run(self, *args, **kwargs):
         await self.launch(*args, **kwargs)
-        await until(self.dut, lambda: self.dut.control_idle.value)
+        await self.finished()
         assert not self.faults.items
 
     async def timed(self, program, threads=WARP_SIZE):
@@ -144,7 +154,7 @@ async def loads_do_not_block(dut):
     cycles = await bench.timed([load(0), load(1), nothing(), add(2, register(0), register(1)), EXIT])
     assert cycles[2] - cycles[0] < 40
     assert 200 < cycles[3] - cycles[1] < 225
-    assert set(bench.written(2)) == {2 * LOADED}
+    assert set(bench.written(FIRST_ROW + 2)) == {2 * LOADED}
 
 
 @cocotb.test()
@@ -157,9 +167,9 @@ async def a_parked_load_is_issued_again(dut):
     dut.control_replay.value = 1
     await RisingEdge(dut.clk)
     dut.control_replay.value = 0
-    await until(dut, lambda: dut.control_idle.value)
+    await bench.finished()
     assert [event.pc for event in bench.executed.items[4:]] == [0, 1, 2]
-    assert bench.written(1) == [LOADED] * WARP_SIZE
+    assert bench.written(FIRST_ROW + 1) == [LOADED] * WARP_SIZE
 
 
 @cocotb.test()
@@ -168,8 +178,67 @@ async def faults_name_their_instruction(dut, cause):
     await start(dut)
     bench = Bench(dut)
     await bench.launch([nothing(), jump(42, Op.TRAP)] if cause == Cause.TRAP else [nothing()])
-    [fault] = await bench.faults.take(1)
+    fault = (await bench.faults.take(1))[0].fault
     assert (fault.cause, fault.pc, fault.address) == (cause, 1, 42 if cause == Cause.TRAP else 0)
+
+
+@cocotb.test()
+async def a_fault_names_its_kernel_block_and_thread(dut):
+    await start(dut)
+    bench = Bench(dut)
+    only_one = [mov(0, special(Special.CTAID_X)), below(0, small(1), register(0)), below(0, small(69), TID, guard=P0)]
+    await bench.launch([*only_one, jump(0, Op.TRAP, guard=P0), EXIT], 71, blocks=3, kernel=2)
+    [report] = await bench.faults.take(1)
+    assert (report.kernel, report.block.x, report.warp_in_block, report.fault.lane) == (2, 2, 2, 6)
+
+
+@cocotb.test()
+async def a_barrier_that_cannot_complete_is_a_fault(dut):
+    await start(dut)
+    bench = Bench(dut)
+    await bench.launch([nothing(), jump(3 << 4, Op.BAR), EXIT], 2 * WARP_SIZE, kernel=1)
+    [report] = await bench.faults.take(1)
+    assert (report.fault.cause, report.fault.pc, report.kernel) == (Cause.DEADLOCK, 1, 1)
+
+
+@cocotb.test()
+async def kernels_share_the_sm_and_keep_their_constants(dut):
+    await start(dut)
+    bench = Bench(dut, load_latency=400)
+    for kernel in range(CONFIG.kernels):
+        await bench.launch([load(0), add(1, register(0), constant(0)), EXIT], constants=[kernel], kernel=kernel)
+    await RisingEdge(dut.clk)
+    assert dut.control_busy.value == (1 << CONFIG.kernels) - 1
+    await bench.finished()
+    for kernel, warp in enumerate(bench.launches.items):
+        assert bench.written(warp.first_row + 1) == [LOADED + kernel] * WARP_SIZE
+        assert bench.retired.items.count(kernel) == 3
+
+
+@cocotb.test()
+async def a_kernel_is_busy_until_its_writes_land(dut):
+    await start(dut)
+    bench = Bench(dut)
+    dut.memory_writing.value = 0b10
+    await bench.launch([EXIT], kernel=1)
+    await ClockCycles(dut.clk, 300)
+    assert (len(bench.executed.items), dut.control_busy.value) == (1, 0b10)
+
+
+@cocotb.test()
+async def higher_priorities_issue_first_and_the_others_keep_a_share(dut):
+    await start(dut)
+    bench = Bench(dut)
+    endless = [*(mov(n % 4, TID) for n in range(15)), jump(0)]
+    for priority, blocks in enumerate((3, 2, 2)):
+        await bench.launch(endless, 8 * WARP_SIZE, blocks, kernel=priority, priority=priority)
+    await ClockCycles(dut.clk, 300)
+    bench.retired.items.clear()
+    await ClockCycles(dut.clk, 800)
+    counts, slots = [bench.retired.items.count(priority) for priority in range(URGENT + 1)], 800 // CONFIG.beats
+    assert sum(counts) >= 0.95 * slots
+    assert counts[URGENT] >= 0.8 * slots
+    assert min(counts) >= slots // (2 * GUEST_PERIOD) - 2
 
 
 def paths_on_the_model(program):

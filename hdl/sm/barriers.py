@@ -35,25 +35,27 @@ class Barriers(wiring.Component):
             {
                 "i": In(stream.Signature(layouts.arrival(config))),
                 "launch": In(flow(layouts.launch(config))),
-                "block_warps": In(range(WARP_SIZE + 1)),
-                "wake": Out(config.warps),  # strobes
-                "finished": Out(flow(range(config.blocks))),
+                "wake": Out(config.all_warps),  # strobes
+                "finished": Out(flow(range(config.all_blocks))),
             }
         )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         config = self._config
-        slots = Ram(m, "slots", range(config.blocks), config.warps)
-        slots.write(self.launch.valid, self.launch.p.warp, self.launch.p.block_slot)
+        launch = self.launch.p
+        slots = Ram(m, "slots", range(config.all_blocks), config.all_warps)
+        slots.write(self.launch.valid, launch.warp, launch.block_slot)
         arriving_slot = slots.peek(self.i.p.warp)
+        sizes = Ram(m, "sizes", range(WARP_SIZE + 1), config.all_blocks)
+        sizes.write(self.launch.valid, launch.block_slot, launch.block_warps)
 
         arrival = Signal(self.i.p.shape(), reset_less=True)
-        slot = Signal(range(config.blocks), reset_less=True)
+        slot = Signal(range(config.all_blocks), reset_less=True)
         block = Signal(_Block, reset_less=True)
-        blocks = Ram(m, "blocks", _Block, config.blocks)
-        stored = blocks.peek(slot)
-        known = Signal(config.blocks)  # the slots whose entry in `blocks` is that of their present block
+        blocks = Ram(m, "blocks", _Block, config.all_blocks)
+        stored, size = blocks.peek(slot), sizes.peek(slot)
+        known = Signal(config.all_blocks)  # the slots whose entry in `blocks` is that of their present block
         counting = Signal()
 
         def take() -> None:
@@ -69,7 +71,7 @@ class Barriers(wiring.Component):
             with m.State("READ_BLOCK"):
                 m.d.sync += block.eq(stored)
                 with m.If(~known.bit_select(slot, 1)):
-                    m.d.sync += [block.live_warps.eq(self.block_warps), block.in_use.eq(0), block.awaits_all.eq(0)]
+                    m.d.sync += [block.live_warps.eq(size), block.in_use.eq(0), block.awaits_all.eq(0)]
                 with m.If(arrival.exits):
                     m.d.sync += [arrival.barrier.eq(stored.barrier), arrival.expected.eq(0)]
                 m.next = "READ_BARRIER"
@@ -90,15 +92,17 @@ class Barriers(wiring.Component):
     def _count(self, m: Module, counting: Signal, arrival: Any, slot: Signal, block: Any) -> Any:
         """Adds the arrival to its barrier, and returns the block as it is afterwards."""
         config = self._config
-        layout = data.StructLayout({"arrived": range(WARP_SIZE + 1), "waiting": config.warps})
-        barriers = Ram(m, "barriers", layout, config.blocks * isa.BARRIERS)
+        layout = data.StructLayout({"arrived": range(WARP_SIZE + 1), "waiting": config.all_warps})
+        barriers = Ram(m, "barriers", layout, config.all_blocks * isa.BARRIERS)
         before, after = barriers.read(Cat(arrival.barrier, slot)), Signal(layout)
         in_use = Signal(reset_less=True)
         m.d.sync += in_use.eq(block.in_use.bit_select(arrival.barrier, 1))
         comes = wire(m, ~arrival.exits, "comes")
         m.d.comb += [
             after.arrived.eq(Mux(in_use, before.arrived, 0) + comes),
-            after.waiting.eq(Mux(in_use, before.waiting, 0) | only(arrival.warp, config.warps, comes & arrival.waits)),
+            after.waiting.eq(
+                Mux(in_use, before.waiting, 0) | only(arrival.warp, config.all_warps, comes & arrival.waits)
+            ),
         ]
         barriers.write(counting & comes, Cat(arrival.barrier, slot), after)
 

@@ -26,7 +26,14 @@ class Collector(wiring.Component):
 
     def __init__(self, config: Config) -> None:
         self._config = config
-        super().__init__({"i": In(flow(layouts.prepared(config))), "banks": In(banks(config)), "o": Out(beats(config))})
+        super().__init__(
+            {
+                "i": In(flow(layouts.prepared(config))),
+                "banks": In(banks(config)),
+                "o": Out(beats(config)),
+                "next_kernel": Out(range(config.kernels)),  # of the beat that will be on `o` in the next cycle
+            }
+        )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -43,6 +50,7 @@ class Collector(wiring.Component):
             m.d.sync += beat.eq(beat + 1)
 
         m.d.sync += self.o.valid.eq(busy)
+        m.d.comb += self.next_kernel.eq(part.issued.kernel)
         m.d.comb += self.o.p.eq(delayed(m, Cat(part, beat, last), "sent"))
         for name in OPERANDS:
             uniform = wire(m, part[name], f"{name}_uniform")

@@ -50,7 +50,8 @@ class Control(wiring.Component):
                 "i": In(flow(layouts.control_event(config))),
                 "launch": In(stream.Signature(layouts.launch(config))),
                 "resume": Out(flow(layouts.resume(config))),
-                "wake": Out(config.warps),  # strobes
+                "wake": Out(config.all_warps),  # strobes
+                "sleeps": Out(flow(isa.PC_BITS)),  # with `resume`: all the live threads wait, the last of them here
                 "arrival": Out(stream.Signature(layouts.arrival(config))),
                 "fault": Out(flow(Fault)),
             }
@@ -60,13 +61,13 @@ class Control(wiring.Component):
         m = Module()
         event, state = self._event, self._state
         # A warp waits for its event, so a place for each warp means that the queue is never full.
-        queue = fifo.SyncFIFO(width=event.shape().size, depth=1 << ceil_log2(self._config.warps))
+        queue = fifo.SyncFIFO(width=event.shape().size, depth=1 << ceil_log2(self._config.all_warps))
         m.submodules.queue = queue
         m.submodules.groups = groups = Groups(self._config)
         m.d.comb += [queue.w_en.eq(self.i.valid), queue.w_data.eq(self.i.p), groups.warp.eq(event.warp)]
 
         finishes = Signal()
-        states = Ram(m, "states", _Threads, self._config.warps)
+        states = Ram(m, "states", _Threads, self._config.all_warps)
         states.write(finishes, event.warp, state)
         head = event.shape()(queue.r_data)
         stored = states.peek(head.warp)
@@ -207,7 +208,8 @@ class Control(wiring.Component):
             self.resume.valid.eq(finishes),
         ]
         runs = state.active.any() & ~arrival.p.exits & ~(self._arrives & arrival.p.waits)
-        m.d.comb += self.wake.eq(only(self._event.warp, self._config.warps, finishes & runs))
+        m.d.comb += self.wake.eq(only(self._event.warp, self._config.all_warps, finishes & runs))
+        m.d.comb += [self.sleeps.valid.eq(finishes & ~runs & ~arrival.p.exits), self.sleeps.p.eq(self._event.pc)]
 
     def _describe(self, m: Module) -> None:
         event, state = self._event, self._state

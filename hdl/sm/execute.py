@@ -83,7 +83,7 @@ class Execute(wiring.Component):
             data.StructLayout(
                 {
                     "tag": layouts.slot(config),
-                    "row": range(config.rows),
+                    "row": range(config.all_rows),
                     "pd": 4,
                     "beat": range(config.beats),
                     "mask": config.lanes,

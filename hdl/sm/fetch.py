@@ -18,7 +18,8 @@ from baikal.hdl import axi
 from baikal.hdl.interfaces import Fault
 from baikal.hdl.sm import layouts
 from baikal.hdl.sm.instruction_cache import InstructionCache
-from baikal.hdl.sm.masks import Picker, only
+from baikal.hdl.sm.masks import only
+from baikal.hdl.sm.pickers import Picker
 from baikal.hdl.sm.ram import Ram
 from baikal.hdl.streams import delayed, flow, wire
 
@@ -30,10 +31,10 @@ class Fetch(wiring.Component):
         self._config = config
         super().__init__(
             {
-                "wake": In(config.warps),  # strobes
+                "wake": In(config.all_warps),  # strobes
                 "resume": In(flow(layouts.resume(config))),
                 "o": Out(flow(layouts.fetched(config))),
-                "code": In(32),  # level: the kernel's address
+                "launch": In(flow(layouts.launch(config))),
                 "invalidate": In(1),
                 "halt": In(1),
                 "fetching": Out(1),
@@ -44,7 +45,7 @@ class Fetch(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        warps = self._config.warps
+        warps = self._config.all_warps
         m.submodules.picker = picker = Picker(warps)
         m.submodules.cache = cache = InstructionCache(self._config)
         wiring.connect(m, cache.bus, wiring.flipped(self.bus))
@@ -59,9 +60,11 @@ class Fetch(wiring.Component):
 
         warp = delayed(m, picker.index, "warp")
         pc, may_join = self._position(m, warp)
+        origins = Ram(m, "origins", 32 - exact_log2(isa.INSTRUCTION_BYTES), warps)
+        origins.write(self.launch.valid, self.launch.p.warp, self.launch.p.code[exact_log2(isa.INSTRUCTION_BYTES) :])
         m.d.comb += [
             cache.address.valid.eq(delayed(m, picker.found & picker.take, "picked", reset=True)),
-            cache.address.p.eq(self.code[exact_log2(isa.INSTRUCTION_BYTES) :] + pc),
+            cache.address.p.eq(origins.peek(warp) + pc),
             cache.invalidate.eq(self.invalidate),
             self.o.valid.eq(cache.hit),
             self.o.p.word.eq(cache.word),
@@ -71,13 +74,13 @@ class Fetch(wiring.Component):
             self.fetching.eq(cache.fetching),
             self.fault.valid.eq(cache.bus_error),
             self.fault.p.cause.eq(Cause.BUS_ERROR),
-            self.fault.p.address.eq(self.code),
+            self.fault.p.address.eq(self.bus.ar.p.addr),
         ]
         return m
 
     def _position(self, m: Module, warp: Any) -> tuple[Any, Any]:
         """A warp's address has two writers, so it has two memories, and a bit says which was written last."""
-        warps, resume = self._config.warps, self.resume
+        warps, resume = self._config.all_warps, self.resume
         chosen = Ram(m, "chosen", data.StructLayout({"pc": isa.PC_BITS, "diverged": 1}), warps)
         chosen.write(resume.valid, resume.p.warp, Cat(resume.p.pc, resume.p.diverged))
         following = Ram(m, "following", isa.PC_BITS, warps)

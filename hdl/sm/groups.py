@@ -44,7 +44,7 @@ class Groups(wiring.Component):
         self._config = config
         super().__init__(
             {
-                "warp": In(range(config.warps)),
+                "warp": In(range(config.all_warps)),
                 "awaited": In(WARP_SIZE),
                 "park": In(flow(Group)),
                 "leader": Out(WARP_SIZE),  # of the group on `park`, in the same cycle
@@ -56,7 +56,7 @@ class Groups(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        entries = Ram(m, "entries", _Entry, self._config.warps * WARP_SIZE)
+        entries = Ram(m, "entries", _Entry, self._config.all_warps * WARP_SIZE)
         kind, unread = Signal(Search, reset_less=True), Signal(WARP_SIZE)
         leader = wire(m, lowest(unread), "next_leader")
         index = wire(m, index_of(leader), "index")

@@ -1,7 +1,8 @@
 """Keeps each warp's decoded instruction, and issues one part of one instruction in every cycle.
 
-Each pipe picks a ready warp of its own, fairly. A part keeps its pipe busy for `config.beats` cycles, so with 16 lanes
-or fewer both pipes can be kept full. An instruction that the memory pipe parks stays in the buffer to be issued again.
+Each pipe picks a ready warp of its own: by priority, and fairly within one. A part keeps its pipe busy for
+`config.beats` cycles, so with 16 lanes or fewer both pipes can be kept full. An instruction that the memory pipe parks
+stays in the buffer to be issued again.
 """
 
 from dataclasses import dataclass
@@ -11,10 +12,11 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from baikal.arch.config import Config
+from baikal.arch.config import PRIORITIES, Config
 from baikal.hdl.interfaces import SLOT_BITS, memory_verdict
 from baikal.hdl.sm import layouts
-from baikal.hdl.sm.masks import Picker, only
+from baikal.hdl.sm.masks import only
+from baikal.hdl.sm.pickers import PriorityPicker
 from baikal.hdl.sm.ram import Ram
 from baikal.hdl.streams import delayed, flow, wire
 
@@ -35,26 +37,31 @@ class Issue(wiring.Component):
 
     def __init__(self, config: Config) -> None:
         self._config = config
+        self._ranks = [Signal(config.all_warps, name=f"rank{n}") for n in range(PRIORITIES)]
         super().__init__(
             {
                 "i": In(flow(layouts.decoded(config))),
                 "slot": In(SLOT_BITS),
-                "blocked": In(config.warps),
+                "blocked": In(config.all_warps),
                 "o": Out(flow(layouts.issued(config))),
                 "launch": In(flow(layouts.launch(config))),
                 "memory_room": In(1),
                 "verdict": In(flow(memory_verdict(config))),
                 "replay": In(1),
                 "halt": In(1),
-                "wake": Out(config.warps),  # strobes: these warps may fetch
+                "wake": Out(config.all_warps),  # strobes: these warps may fetch
             }
         )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        warps = self._config.warps
+        warps = self._config.all_warps
         buffer = Ram(m, "buffer", data.StructLayout({"instruction": layouts.Decoded, "slot": SLOT_BITS}), warps)
         buffer.write(self.i.valid, self.i.p.warp, Cat(self.i.p.instruction, self.slot))
+
+        launching = wire(m, only(self.launch.p.warp, warps, self.launch.valid), "launching")
+        for priority, rank in enumerate(self._ranks):
+            m.d.sync += rank.eq(rank & ~launching | Mux(self.launch.p.priority == priority, launching, 0))
 
         entering = wire(m, only(self.i.p.warp, warps, self.i.valid), "entering")
         judged = wire(m, only(self.verdict.p.warp, warps, self.verdict.valid), "judged")
@@ -91,7 +98,7 @@ class Issue(wiring.Component):
         return m
 
     def _candidate(self, m: Module, pipe: str, ready: Any, room: Any, last: Signal) -> _Candidate:
-        m.submodules[f"{pipe}_picker"] = picker = Picker(self._config.warps)
+        m.submodules[f"{pipe}_picker"] = picker = PriorityPicker(self._config.all_warps)
         valid, wants, issues = (Signal(name=f"{pipe}_{name}") for name in ("valid", "wants", "issues"))
         warp = Signal.like(picker.index, name=f"{pipe}_warp", reset_less=True)
         part = Signal(2, name=f"{pipe}_part")
@@ -99,6 +106,7 @@ class Issue(wiring.Component):
         vacant = wire(m, ~valid | issues & last, f"{pipe}_vacant")
         m.d.comb += [
             picker.requests.eq(ready),
+            *(theirs.eq(ours) for theirs, ours in zip(picker.ranks, self._ranks, strict=True)),
             picker.take.eq(vacant & ~self.halt),
             wants.eq(valid & (busy_cycles == 0) & room),
         ]
@@ -111,14 +119,18 @@ class Issue(wiring.Component):
         return _Candidate(warp, part, wants, issues, picker.taken)
 
     def _send(self, m: Module, warp: Any, part: Any, last: Any, entry: Any) -> None:
-        first_rows = Ram(m, "first_rows", range(self._config.rows), self._config.warps)
-        first_rows.write(self.launch.valid, self.launch.p.warp, self.launch.p.first_row)
-        first_row, word = first_rows.peek(warp), entry.instruction.word
+        config, launch = self._config, self.launch.p
+        layout = data.StructLayout({"first_row": range(config.all_rows), "kernel": range(config.kernels)})
+        homes = Ram(m, "homes", layout, config.all_warps)
+        homes.write(self.launch.valid, launch.warp, Cat(launch.first_row, launch.kernel))
+        home, word = homes.peek(warp), entry.instruction.word
+        first_row = home.first_row
         issued = Signal(self.o.p.shape())
         m.d.comb += [
             issued.instruction.eq(entry.instruction),
             issued.tag.warp.eq(warp),
             issued.tag.slot.eq(entry.slot),
+            issued.kernel.eq(home.kernel),
             issued.part.eq(part),
             issued.last.eq(last),
             issued.rows.a.eq(first_row + word.a.index),

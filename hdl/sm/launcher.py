@@ -1,22 +1,21 @@
-"""Gives each block its warps, registers and shared memory, and starts its warps one after another.
+"""Finds room for a block of the wanted kernel, and starts its warps one after another."""
 
-An SM runs one kernel at a time, so all its blocks have one size, and block slot `k` simply owns the `k`th share of
-everything. The lowest free slot is used if its share ends inside the SM.
-"""
-
+from functools import reduce
+from operator import or_
 from typing import Any
 
-from amaranth import Module, Mux, Signal
+from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
-from baikal.arch.config import SHARED_GRANULE, WARP_SIZE, Config
-from baikal.arch.faults import Cause
-from baikal.hdl.interfaces import BlockIndex, Fault, KernelSetup
+from baikal.arch.config import SHARED_GRANULE, URGENT, WARP_SIZE, Config
+from baikal.hdl.interfaces import KERNEL_BITS, BlockIndex, KernelSetup
 from baikal.hdl.sm import layouts
+from baikal.hdl.sm.allocator import Allocator
 from baikal.hdl.sm.masks import index_of, lowest, only
-from baikal.hdl.streams import delayed, flow, taken, wire
+from baikal.hdl.sm.ram import Ram
+from baikal.hdl.streams import delayed, flow, wire
 
 
 def _units(size: Any, unit: int) -> Any:
@@ -28,112 +27,143 @@ def _for_a_warp(thread_bytes: Any) -> Any:
 
 
 class Launcher(wiring.Component):
-    """A block is taken within 8 cycles of its slot falling free, and its first warp is offered in the next."""
+    """`room` comes 6 cycles after `wanted` or `finished`, and one more for each resident block.
+
+    A block's first warp is offered in the cycle after `block`.
+    """
 
     def __init__(self, config: Config) -> None:
         self._config = config
+        self._kernel = Signal(KernelSetup, name="kernel", reset_less=True)
+        self._unstarted = Signal.like(self._kernel.threads, name="unstarted", reset_less=True)
         super().__init__(
             {
                 "setup": In(flow(KernelSetup)),
-                "kernel": Out(KernelSetup),  # level: the last setup
-                "block_warps": Out(range(WARP_SIZE + 1)),  # level
-                "block": In(stream.Signature(BlockIndex)),
+                "wanted": In(flow(KERNEL_BITS)),
+                "room": Out(flow(KERNEL_BITS)),
+                "block": In(flow(BlockIndex)),
                 "launch": Out(stream.Signature(layouts.launch(config))),
-                "finished": In(flow(range(config.blocks))),
-                "empty": Out(1),
-                "fault": Out(flow(Fault)),
+                "finished": In(flow(range(config.all_blocks))),
+                "resident": Out(config.kernels),  # level: which kernels have a block here
+                "too_large": Out(flow(KERNEL_BITS)),
             }
         )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        config, kernel, warp = self._config, self.kernel, self.launch.p
-        granules = Signal(len(_units(kernel.shared_bytes, SHARED_GRANULE)), reset_less=True)
-        possible = Signal(reset_less=True)
-        with m.If(self.setup.valid):
-            m.d.sync += [
-                kernel.eq(self.setup.p),
-                self.block_warps.eq(_units(self.setup.p.threads, WARP_SIZE)),
-                granules.eq(_units(self.setup.p.shared_bytes, SHARED_GRANULE)),
-                possible.eq((self.setup.p.threads != 0) & (self.setup.p.threads <= config.max_block_threads)),
-            ]
+        config, kernel, warp = self._config, self._kernel, self.launch.p
+        m.submodules.allocator = allocator = Allocator(config)
+        kernels = Ram(m, "kernels", KernelSetup, config.kernels)
+        kernels.write(self.setup.valid, self.setup.p.kernel, self.setup.p)
+        wanted = kernels.peek(self.wanted.p)
 
-        occupied = Signal(config.blocks)
-        vacancy = wire(m, lowest(~occupied), "vacancy")
-        claimed = only(warp.block_slot, config.blocks, taken(self.block))
-        m.d.sync += occupied.eq(occupied & ~only(self.finished.p, config.blocks, self.finished.valid) | claimed)
-        m.d.comb += [self.empty.eq(occupied == 0), self.fault.p.cause.eq(Cause.BLOCK_TOO_LARGE)]
+        occupied = self._occupied(m)
+        self._measure(m, allocator, occupied)
+        reserved = (1 << config.all_blocks - config.blocks) - 1
+        vacancy = wire(m, lowest(~(occupied | Mux(allocator.urgent, 0, reserved))), "vacancy")
+        possible = delayed(m, (kernel.threads != 0) & (kernel.threads <= config.max_block_threads), "possible")
+        local_offset = delayed(m, allocator.first.warps[: len(warp.warp)] * kernel.local_bytes, "local_offset")
+        # Whether a block has left since the search began, whether there was a slot, and whether the SM was empty.
+        freed, vacant, empty = (Signal(name=name, reset_less=True) for name in ("freed", "vacant", "empty"))
+        m.d.sync += freed.eq(freed & ~allocator.search | self.finished.valid)
+        renewed = delayed(m, self.setup.valid & (self.setup.p.kernel == kernel.kernel), "renewed")
+        withdrawn = wire(m, ~self.wanted.valid | (self.wanted.p != kernel.kernel) | renewed, "withdrawn")
 
-        # The slot's share, two multiplications deep: PLACE and MEASURE give them their cycles.
-        first_warp = delayed(m, warp.block_slot * self.block_warps, "first_warp")
-        first_granule = delayed(m, warp.block_slot * granules, "first_granule")
-        block_rows = delayed(m, self.block_warps * kernel.registers, "block_rows")
-        first_row = delayed(m, first_warp * kernel.registers, "first_row")
-        local_offset = delayed(m, first_warp * kernel.local_bytes, "local_offset")
-        fits = wire(
-            m,
-            possible
-            & (first_warp + self.block_warps <= config.warps)
-            & (first_row + block_rows <= config.rows)
-            & (first_granule + granules <= config.shared_bytes // SHARED_GRANULE),
-            "fits",
-        )
-        unstarted = Signal.like(kernel.threads, reset_less=True)
-        m.d.comb += warp.threads.eq(Mux(unstarted >= WARP_SIZE, -1, (1 << unstarted[:5]) - 1))
-
-        def unless_setup(state: str) -> None:
+        def unless_withdrawn(state: str) -> None:
             m.next = state
-            with m.If(self.setup.valid):
-                m.next = "CHOOSE"
+            with m.If(withdrawn):
+                m.next = "IDLE"
 
         with m.FSM():
-            with m.State("UNUSED"):
-                unless_setup("UNUSED")
-            with m.State("CHOOSE"):
-                m.d.sync += warp.block_slot.eq(index_of(vacancy))
-                with m.If(vacancy.any()):
-                    unless_setup("PLACE")
-            with m.State("PLACE"):
-                unless_setup("MEASURE")
+            with m.State("IDLE"):
+                m.d.sync += kernel.eq(wanted)
+                with m.If(self.wanted.valid):
+                    m.next = "MEASURE"
             with m.State("MEASURE"):
-                unless_setup("CHECK")
-            with m.State("CHECK"):
-                with m.If(fits):
-                    unless_setup("WAIT")
-                with m.Elif((warp.block_slot == 0) & ~self.setup.valid):
-                    m.d.sync += self.fault.valid.eq(1)
-                    m.next = "UNUSED"
-                with m.Else():
-                    m.next = "CHOOSE"
-            with m.State("WAIT"):
-                m.d.comb += self.block.ready.eq(~self.setup.valid)
-                m.d.sync += [
-                    unstarted.eq(kernel.threads),
-                    warp.warp.eq(first_warp),
-                    warp.first_row.eq(first_row),
-                    warp.context.block.eq(self.block.p),
-                    warp.context.warp_in_block.eq(0),
-                    warp.context.shared_base.eq(first_granule.shift_left(exact_log2(SHARED_GRANULE))),
-                    warp.context.local_base.eq(kernel.local_base + _for_a_warp(local_offset)),
-                ]
-                with m.If(self.block.valid | self.setup.valid):
-                    unless_setup("START")
+                unless_withdrawn("BEGIN")
+            with m.State("BEGIN"):
+                m.d.comb += allocator.search.eq(1)
+                m.d.sync += [warp.block_slot.eq(index_of(vacancy)), vacant.eq(vacancy.any()), empty.eq(occupied == 0)]
+                unless_withdrawn("SEARCH")
+            with m.State("SEARCH"):
+                with m.If(withdrawn | ~allocator.done):
+                    unless_withdrawn("SEARCH")
+                with m.Elif(allocator.fits & possible & vacant):
+                    m.next = "ROOM"
+                with m.Elif(empty):
+                    m.next = "TOO_LARGE"
+                with m.Elif(freed):
+                    m.next = "BEGIN"
+            with m.State("TOO_LARGE"):
+                m.d.comb += self.too_large.valid.eq(1)
+                m.next = "REFUSED"
+            with m.State("REFUSED"):
+                unless_withdrawn("REFUSED")
+            with m.State("ROOM"):
+                m.d.comb += self.room.valid.eq(1)
+                self._first_warp(m, allocator.first, local_offset)
+                unless_withdrawn("ROOM")
+                with m.If(self.block.valid):
+                    m.next = "START"
             with m.State("START"):
                 m.d.comb += self.launch.valid.eq(1)
                 with m.If(self.launch.ready):
-                    self._next_warp(m, unstarted)
-                    with m.If(unstarted <= WARP_SIZE):
-                        m.next = "CHOOSE"
-        with m.If(self.fault.valid):
-            m.d.sync += self.fault.valid.eq(0)
+                    self._next_warp(m)
+                    with m.If(self._unstarted <= WARP_SIZE):
+                        m.next = "IDLE"
+        m.d.comb += [
+            self.room.p.eq(kernel.kernel),
+            self.too_large.p.eq(kernel.kernel),
+            warp.threads.eq(Mux(self._unstarted >= WARP_SIZE, -1, (1 << self._unstarted[:5]) - 1)),
+        ]
         return m
 
-    def _next_warp(self, m: Module, unstarted: Signal) -> None:
-        warp = self.launch.p
+    def _occupied(self, m: Module) -> Any:
+        slots = self._config.all_blocks
+        owned = [Signal(slots, name=f"owned{number}") for number in range(self._config.kernels)]
+        claimed = wire(m, only(self.launch.p.block_slot, slots, self.block.valid), "claimed")
+        vacated = wire(m, only(self.finished.p, slots, self.finished.valid), "vacated")
+        for number, blocks in enumerate(owned):
+            m.d.sync += blocks.eq(blocks & ~vacated | Mux(self._kernel.kernel == number, claimed, 0))
+        m.d.comb += self.resident.eq(Cat(blocks.any() for blocks in owned))
+        return wire(m, reduce(or_, owned), "occupied")
+
+    def _measure(self, m: Module, allocator: Allocator, occupied: Any) -> None:
+        """The size is ready in the cycle after BEGIN."""
+        kernel = self._kernel
+        warps = delayed(m, _units(kernel.threads, WARP_SIZE), "warps")
+        m.d.comb += [
+            allocator.size.warps.eq(warps),
+            allocator.size.rows.eq(delayed(m, warps * kernel.registers, "rows")),
+            allocator.size.granules.eq(delayed(m, _units(kernel.shared_bytes, SHARED_GRANULE), "granules")),
+            allocator.urgent.eq(kernel.priority == URGENT),
+            allocator.occupied.eq(occupied),
+            allocator.keep.valid.eq(self.block.valid),
+            allocator.keep.p.eq(self.launch.p.block_slot),
+        ]
+
+    def _first_warp(self, m: Module, first: Any, local_offset: Any) -> None:
+        kernel, warp = self._kernel, self.launch.p
         m.d.sync += [
-            unstarted.eq(unstarted - WARP_SIZE),
+            self._unstarted.eq(kernel.threads),
+            warp.warp.eq(first.warps),
+            warp.block_warps.eq(_units(kernel.threads, WARP_SIZE)),
+            warp.first_row.eq(first.rows),
+            warp.kernel.eq(kernel.kernel),
+            warp.priority.eq(kernel.priority),
+            warp.code.eq(kernel.code),
+            warp.context.block.eq(self.block.p),
+            warp.context.warp_in_block.eq(0),
+            warp.context.shared_base.eq(first.granules.shift_left(exact_log2(SHARED_GRANULE))),
+            warp.context.local_base.eq(kernel.local_base + _for_a_warp(local_offset)),
+        ]
+
+    def _next_warp(self, m: Module) -> None:
+        kernel, warp = self._kernel, self.launch.p
+        m.d.sync += [
+            self._unstarted.eq(self._unstarted - WARP_SIZE),
             warp.warp.eq(warp.warp + 1),
-            warp.first_row.eq(warp.first_row + self.kernel.registers),
+            warp.first_row.eq(warp.first_row + kernel.registers),
             warp.context.warp_in_block.eq(warp.context.warp_in_block + 1),
-            warp.context.local_base.eq(warp.context.local_base + _for_a_warp(self.kernel.local_bytes)),
+            warp.context.local_base.eq(warp.context.local_base + _for_a_warp(kernel.local_bytes)),
         ]

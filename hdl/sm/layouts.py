@@ -3,7 +3,7 @@
 from amaranth.lib import data, enum
 
 from baikal.arch import isa
-from baikal.arch.config import WARP_SIZE, Config
+from baikal.arch.config import PRIORITIES, WARP_SIZE, Config
 from baikal.hdl.interfaces import SHARED_BITS, SLOT_BITS, BlockIndex, vector
 
 OPERANDS = "abc"
@@ -29,10 +29,14 @@ def launch(config: Config) -> data.StructLayout:
     """A warp that starts, and what it has been given."""
     return data.StructLayout(
         {
-            "warp": range(config.warps),
+            "warp": range(config.all_warps),
             "threads": WARP_SIZE,
-            "block_slot": range(config.blocks),
-            "first_row": range(config.rows),
+            "block_slot": range(config.all_blocks),
+            "block_warps": range(WARP_SIZE + 1),
+            "first_row": range(config.all_rows),
+            "kernel": range(config.kernels),
+            "priority": range(PRIORITIES),
+            "code": 32,
             "context": WarpContext,
         }
     )
@@ -48,14 +52,14 @@ class WarpContext(data.Struct):
 def resume(config: Config) -> data.StructLayout:
     """Where a warp goes on after it has chosen its threads."""
     return data.StructLayout(
-        {"warp": range(config.warps), "pc": isa.PC_BITS, "active": WARP_SIZE, "live": WARP_SIZE, "diverged": 1}
+        {"warp": range(config.all_warps), "pc": isa.PC_BITS, "active": WARP_SIZE, "live": WARP_SIZE, "diverged": 1}
     )
 
 
 def fetched(config: Config) -> data.StructLayout:
     return data.StructLayout(
         {
-            "warp": range(config.warps),
+            "warp": range(config.all_warps),
             "pc": isa.PC_BITS,
             "word": isa.Word,
             "may_join": 1,  # other threads are parked, and the warp has not just chosen
@@ -77,12 +81,12 @@ class Decoded(data.Struct):
 
 
 def decoded(config: Config) -> data.StructLayout:
-    return data.StructLayout({"warp": range(config.warps), "instruction": Decoded})
+    return data.StructLayout({"warp": range(config.all_warps), "instruction": Decoded})
 
 
 def slot(config: Config) -> data.StructLayout:
     """One of a warp's places on the scoreboard."""
-    return data.StructLayout({"warp": range(config.warps), "slot": SLOT_BITS})
+    return data.StructLayout({"warp": range(config.all_warps), "slot": SLOT_BITS})
 
 
 def issued(config: Config) -> data.StructLayout:
@@ -91,9 +95,10 @@ def issued(config: Config) -> data.StructLayout:
         {
             "instruction": Decoded,
             "tag": slot(config),
+            "kernel": range(config.kernels),
             "part": 2,
             "last": 1,
-            "rows": data.StructLayout({name: range(config.rows) for name in OPERANDS + "d"}),
+            "rows": data.StructLayout({name: range(config.all_rows) for name in OPERANDS + "d"}),
         }
     )
 
@@ -128,20 +133,20 @@ def beat(config: Config) -> data.StructLayout:
 
 def register_write(config: Config) -> data.StructLayout:
     return data.StructLayout(
-        {"row": range(config.rows), "beat": range(config.beats), "mask": config.lanes, "data": vector(config)}
+        {"row": range(config.all_rows), "beat": range(config.beats), "mask": config.lanes, "data": vector(config)}
     )
 
 
 def predicate_beat(config: Config) -> data.StructLayout:
     return data.StructLayout(
-        {"warp": range(config.warps), "index": 4, "mask": config.lanes, "value": config.lanes, "last": 1}
+        {"warp": range(config.all_warps), "index": 4, "mask": config.lanes, "value": config.lanes, "last": 1}
     )
 
 
 def control_event(config: Config) -> data.StructLayout:
     return data.StructLayout(
         {
-            "warp": range(config.warps),
+            "warp": range(config.all_warps),
             "pc": isa.PC_BITS,
             "action": Action,
             "modifiers": 2,
@@ -156,7 +161,7 @@ def arrival(config: Config) -> data.StructLayout:
     """A whole warp reaches a barrier, or ends."""
     return data.StructLayout(
         {
-            "warp": range(config.warps),
+            "warp": range(config.all_warps),
             "exits": 1,
             "waits": 1,
             "barrier": range(isa.BARRIERS),

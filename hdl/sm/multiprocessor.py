@@ -24,7 +24,7 @@ class Multiprocessor(wiring.Component):
         self._pipeline = Pipeline(config, index, trace=trace)
         self._memory_pipe = MemoryPipe(config)
         members = {
-            "control": In(interfaces.sm_control()),
+            "control": In(interfaces.sm_control(config)),
             "code": Out(axi.signature(writes=False)),
             "memory": interfaces.memory_ports(),
             "atomic": Out(atomic_port(config)),
@@ -52,6 +52,5 @@ class Multiprocessor(wiring.Component):
             m.d.sync += quiet.eq(0)
         with m.Elif(quiet != QUIET_CYCLES):
             m.d.sync += quiet.eq(quiet + 1)
-        with m.If(control.halt):
-            m.d.comb += control.idle.eq(resetting)
+        m.d.comb += control.halted.eq(resetting)
         return m

@@ -24,15 +24,17 @@ from baikal.hdl.sm.collector import Collector
 from baikal.hdl.sm.control import Control
 from baikal.hdl.sm.decode import Decode
 from baikal.hdl.sm.execute import Execute
+from baikal.hdl.sm.faults import Faults
 from baikal.hdl.sm.fetch import Fetch
 from baikal.hdl.sm.issue import Issue
 from baikal.hdl.sm.launcher import Launcher
 from baikal.hdl.sm.layouts import OPERANDS, Action
 from baikal.hdl.sm.predicates import READS, Predicates
+from baikal.hdl.sm.ram import Ram
 from baikal.hdl.sm.register_file import RegisterFile
 from baikal.hdl.sm.scoreboard import Scoreboard
 from baikal.hdl.sm.uniforms import Uniforms
-from baikal.hdl.streams import delayed, flow, taken
+from baikal.hdl.streams import delayed, taken
 
 
 def _copy(m: Module, target: Any, valid: Any, *sources: Any, **fields: Any) -> None:
@@ -53,6 +55,7 @@ class Pipeline(wiring.Component):
     """All of an SM but its memory pipe and its way of halting."""
 
     def __init__(self, config: Config, sm_index: int = 0, *, trace: bool = False) -> None:
+        self._config = config
         self._parts = {
             "launcher": Launcher(config),
             "fetch": Fetch(config),
@@ -68,9 +71,10 @@ class Pipeline(wiring.Component):
             "agreement": Agreement(config),
             "control": Control(config),
             "barriers": Barriers(config),
+            "faults": Faults(config),
         }
         members = {
-            "control": In(interfaces.sm_control()),
+            "control": In(interfaces.sm_control(config)),
             "code": Out(axi.signature(writes=False)),
             "memory": Out(interfaces.memory_pipe(config)),
             "drained": Out(1),  # level: no bus is in use
@@ -94,13 +98,14 @@ class Pipeline(wiring.Component):
 
     def _launch(self, m: Module, parts: Any) -> None:
         launcher, control = parts.launcher, self.control
-        _copy(m, launcher.setup, taken(control.kernel), control.kernel.p)
+        connect(m, flipped(control.kernel), launcher.setup)
+        connect(m, flipped(control.wanted), launcher.wanted)
+        connect(m, launcher.room, flipped(control.room))
         connect(m, flipped(control.block), launcher.block)
         connect(m, launcher.launch, parts.control.launch)
         connect(m, parts.barriers.finished, launcher.finished)
-        for part in (parts.issue, parts.uniforms, parts.barriers):
+        for part in (parts.fetch, parts.issue, parts.uniforms, parts.barriers, parts.faults):
             _copy(m, part.launch, launcher.launch.valid, launcher.launch.p)
-        m.d.comb += parts.barriers.block_warps.eq(launcher.block_warps)
 
     def _front(self, m: Module, parts: Any) -> None:
         fetch, decode, scoreboard, issue = parts.fetch, parts.decode, parts.scoreboard, parts.issue
@@ -113,7 +118,6 @@ class Pipeline(wiring.Component):
         _copy(m, scoreboard.claim, issue.o.valid & writes & (issue.o.p.part == 0), issue.o.p.tag)
         m.d.comb += [
             fetch.wake.eq(issue.wake | parts.control.wake | parts.barriers.wake),
-            fetch.code.eq(parts.launcher.kernel.code),
             fetch.invalidate.eq(self.control.invalidate_code),
             fetch.halt.eq(self.control.halt),
             scoreboard.d_span.eq(decode.d_span),
@@ -149,9 +153,12 @@ class Pipeline(wiring.Component):
         connect(m, parts.control.arrival, parts.barriers.i)
 
     def _memory(self, m: Module, parts: Any) -> None:
-        memory, beat, kernel = self.memory, parts.memory_operands.o, parts.launcher.kernel
+        memory, beat, setup = self.memory, parts.memory_operands.o, self.control.kernel
         part, request = beat.p.part, memory.request.p
         issued, instruction = part.issued, part.issued.instruction
+        kernels = Ram(m, "kernels", interfaces.KernelSetup, self._config.kernels)
+        kernels.write(setup.valid, setup.p.kernel, setup.p)
+        kernel = delayed(m, kernels.peek(parts.memory_operands.next_kernel), "kernel")
         m.d.comb += [
             memory.request.valid.eq(beat.valid),
             request.instruction.op.eq(instruction.word.op),
@@ -162,6 +169,10 @@ class Pipeline(wiring.Component):
             request.instruction.writes.eq(instruction.writes_register),
             request.instruction.row.eq(issued.rows.d),
             request.instruction.pc.eq(instruction.pc),
+            request.instruction.kernel.eq(issued.kernel),
+            request.instruction.priority.eq(kernel.priority),
+            request.instruction.shared_bytes.eq(kernel.shared_bytes),
+            request.instruction.local_bytes.eq(kernel.local_bytes),
             request.instruction.shared_base.eq(part.shared_base),
             request.instruction.local_base.eq(part.local_base),
             request.part.eq(issued.part),
@@ -169,9 +180,7 @@ class Pipeline(wiring.Component):
             request.beat.eq(beat.p.beat),
             *(request[name].eq(getattr(beat, name)) for name in OPERANDS),
             memory.write.ready.eq(parts.registers.memory.ready),
-            memory.invalidate.eq(taken(self.control.kernel)),
-            memory.shared_bytes.eq(kernel.shared_bytes),
-            memory.local_bytes.eq(kernel.local_bytes),
+            memory.invalidate.eq(setup.valid),
             memory.heap_bytes.eq(self.control.heap_bytes),
             parts.issue.memory_room.eq(memory.room),
         ]
@@ -180,19 +189,23 @@ class Pipeline(wiring.Component):
         _copy(m, parts.scoreboard.memory_release, taken(memory.write) & memory.write.p.last, memory.write.p.tag)
 
     def _status(self, m: Module, parts: Any) -> None:
-        control, issued = self.control, parts.issue.o.p
-        # A shared store does not hold its warp, but it reaches the memory pipe long before the block can have ended.
-        m.d.sync += control.idle.eq(parts.launcher.empty & self.memory.idle & ~taken(control.block))
-        m.d.sync += control.retired.eq(parts.issue.o.valid & issued.last & (issued.instruction.action != Action.CHOOSE))
-        m.d.comb += [control.kernel.ready.eq(control.idle), self.drained.eq(self.memory.idle & ~parts.fetch.fetching)]
-
-        # Of faults in one cycle any will do, if it is not one that a replay mends: so the memory pipe's ranks lowest.
-        faults = flow(interfaces.Fault).create(path=("faults",))
-        for source in (self.memory.fault, parts.launcher.fault, parts.fetch.fault, parts.control.fault):
-            with m.If(source.valid):
-                m.d.comb += [faults.valid.eq(1), faults.p.eq(source.p)]
-        m.d.sync += control.fault.valid.eq(faults.valid)
-        m.d.comb += control.fault.p.eq(delayed(m, faults.p, "fault"))
+        control, issued, faults = self.control, parts.issue.o.p, parts.faults
+        m.d.sync += [
+            control.retired.valid.eq(parts.issue.o.valid & issued.last & (issued.instruction.action != Action.CHOOSE)),
+            control.retired.p.eq(issued.kernel),
+        ]
+        m.d.comb += [
+            control.busy.eq(parts.launcher.resident | self.memory.writing),
+            self.drained.eq(self.memory.idle & ~parts.fetch.fetching),
+            faults.wake.eq(parts.barriers.wake),
+        ]
+        connect(m, parts.control.resume, faults.resume)
+        connect(m, parts.control.sleeps, faults.sleeps)
+        connect(m, flipped(self.memory.fault), faults.memory)
+        connect(m, parts.fetch.fault, faults.fetch)
+        connect(m, parts.control.fault, faults.control)
+        connect(m, parts.launcher.too_large, faults.too_large)
+        connect(m, faults.o, flipped(control.fault))
 
     def _trace(self, m: Module, parts: Any) -> None:
         trace, launch, prepared = self.trace, parts.launcher.launch, parts.uniforms.o

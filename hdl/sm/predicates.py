@@ -20,10 +20,10 @@ class Predicates(wiring.Component):
 
     def __init__(self, config: Config) -> None:
         self._config = config
-        whole = data.StructLayout({"warp": range(config.warps), "index": 4, "mask": WARP_SIZE, "value": WARP_SIZE})
+        whole = data.StructLayout({"warp": range(config.all_warps), "index": 4, "mask": WARP_SIZE, "value": WARP_SIZE})
         super().__init__(
             {
-                "warp": In(range(config.warps)),
+                "warp": In(range(config.all_warps)),
                 "operands": In(data.StructLayout(dict.fromkeys(READS, isa.Predicate))),
                 "values": Out(data.StructLayout(dict.fromkeys(READS, WARP_SIZE))),
                 "write": In(flow(layouts.predicate_beat(config))),
@@ -45,7 +45,7 @@ class Predicates(wiring.Component):
         m.d.comb += whole.eq(gathered)
 
         # A RAM has no write enable for each bit, so one more copy is read to keep the bits of the other threads.
-        copies = {name: Ram(m, name, WARP_SIZE, self._config.warps << len(beat.index)) for name in (*READS, "kept")}
+        copies = {name: Ram(m, name, WARP_SIZE, self._config.all_warps << len(beat.index)) for name in (*READS, "kept")}
         merged = Signal(WARP_SIZE)
         m.d.comb += merged.eq(copies["kept"].read(Cat(beat.index, beat.warp)) & ~whole.mask | whole.value & whole.mask)
         for copy in copies.values():

@@ -38,7 +38,7 @@ class RegisterFile(wiring.Component):
         self._config = config
         super().__init__(
             {
-                **{operand: In(range(config.rows)) for operand in OPERANDS},
+                **{operand: In(range(config.all_rows)) for operand in OPERANDS},
                 "banks": Out(banks(config)),
                 "arithmetic": In(flow(layouts.register_write(config))),
                 "memory": In(stream.Signature(layouts.register_write(config))),
@@ -62,7 +62,7 @@ class RegisterFile(wiring.Component):
         memory_mask = Mux(memory.valid & (memory.p.beat == bank), memory.p.mask, 0)
         mask = delayed(m, Mux(contested, arithmetic.p.mask, memory_mask), f"write_mask{bank}")
         row = delayed(m, Mux(contested, arithmetic.p.row, memory.p.row), f"write_row{bank}")
-        style = "ultra" if config.rows >= ULTRA_RAM_ROWS else None
+        style = "ultra" if config.all_rows >= ULTRA_RAM_ROWS else None
 
         for first in range(0, config.lanes, LANES_IN_WORD):
             lanes = range(first, first + LANES_IN_WORD)
@@ -70,7 +70,7 @@ class RegisterFile(wiring.Component):
             value = delayed(m, Mux(contested, ours, theirs), f"write_data{bank}_{first}")
             for operand in OPERANDS:
                 name = f"{operand}{bank}_{first}"
-                ram = Ram(m, name, len(value), config.rows, style=style)
+                ram = Ram(m, name, len(value), config.all_rows, style=style)
                 ram.write(mask[lanes.start : lanes.stop], row, value, granularity=32)
                 output = getattr(self.banks, operand)[bank]
                 m.d.comb += Cat(output[lane] for lane in lanes).eq(delayed(m, ram.read(rows[operand]), f"{name}_data"))

@@ -42,7 +42,7 @@ class Scoreboard(wiring.Component):
                 "d_span": In(2),
                 "c_span": In(2),
                 "slot": Out(SLOT_BITS),  # for the instruction on `i`, if it writes anything
-                "blocked": Out(config.warps),
+                "blocked": Out(config.all_warps),
                 "claim": In(flow(layouts.slot(config))),
                 "arithmetic_release": In(flow(layouts.slot(config))),
                 "memory_release": In(flow(layouts.slot(config))),
@@ -51,7 +51,7 @@ class Scoreboard(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        warps, instruction = self._config.warps, self.i.p.instruction
+        warps, instruction = self._config.all_warps, self.i.p.instruction
         writes = wire(m, self.i.valid & (instruction.writes_register | instruction.writes_predicate), "writes")
         entering = wire(m, only(self.i.p.warp, warps, self.i.valid), "entering")
         claiming = wire(m, only(self.claim.p.warp, warps, self.claim.valid), "claiming")
@@ -82,7 +82,7 @@ class Scoreboard(wiring.Component):
         return m
 
     def _next_turn(self, m: Module, pipe: str, slots: int, advance: Any) -> Any:
-        turns = Ram(m, f"{pipe}_turns", range(slots), self._config.warps)
+        turns = Ram(m, f"{pipe}_turns", range(slots), self._config.all_warps)
         last = turns.peek(self.i.p.warp)
         turn = Signal(range(slots), name=f"{pipe}_turn")
         m.d.comb += turn.eq(Mux(last >= slots - 1, 0, last + 1))
@@ -93,7 +93,7 @@ class Scoreboard(wiring.Component):
         """Whether the instruction touches what `slot` last named. That matters only while the slot is pending."""
         instruction = self.i.p.instruction
         word = instruction.word
-        destinations = Ram(m, f"destinations{slot}", _Destination, self._config.warps)
+        destinations = Ram(m, f"destinations{slot}", _Destination, self._config.all_warps)
         destinations.write(reused, self.i.p.warp, Cat(word.d, self.d_span, word.pd))
         theirs = destinations.peek(self.i.p.warp)
         their_span = theirs.span if slot in MEMORY_SLOTS else 0

@@ -38,7 +38,7 @@ class Uniforms(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        warps, out = self._config.warps, self.o.p
+        warps, out = self._config.all_warps, self.o.p
         contexts = Ram(m, "contexts", layouts.WarpContext, warps)
         contexts.write(self.launch.valid, self.launch.p.warp, self.launch.p.context)
         all_masks = Ram(m, "masks", data.StructLayout({"active": WARP_SIZE, "live": WARP_SIZE}), warps)
@@ -60,12 +60,12 @@ class Uniforms(wiring.Component):
 
         special = self._special(m, word.a.index, issued.tag.warp, context, masks)
         for name in OPERANDS:
-            bank = Ram(m, f"constants_{name}", 32, isa.CONSTANT_WORDS)
-            bank.write(self.constant.valid, self.constant.p.index, self.constant.p.value)
+            bank = Ram(m, f"constants_{name}", 32, isa.CONSTANT_WORDS * self._config.kernels)
+            bank.write(self.constant.valid, Cat(self.constant.p.index, self.constant.p.kernel), self.constant.p.value)
             operand, uniform = word[name], out[name]
             choices = {
                 Mode.SMALL: operand.index.as_signed(),
-                Mode.CONSTANT: bank.read(self.i.p.instruction.word[name].index),
+                Mode.CONSTANT: bank.read(Cat(self.i.p.instruction.word[name].index, self.i.p.kernel)),
                 Mode.IMMEDIATE: word.immediate,
                 Mode.THREAD: Cat(
                     Const(0, 5), context.warp_in_block & (operand.index[0] == ThreadIndex.TID).replicate(5)

@@ -9,6 +9,10 @@ WARP_SIZE = 32
 MAX_THREAD_REGISTERS = 255
 MEMORY_PORTS = 4
 KIB = 1024
+PRIORITIES = 3
+URGENT = PRIORITIES - 1
+"""The highest priority. The lowest, and the default, is 0."""
+MAX_WARP_SLOTS = 64
 
 
 class ConfigError(ValueError):
@@ -26,6 +30,10 @@ class Config:
     warps: int = 48
     blocks: int = 16
     """Most blocks resident at once."""
+    kernels: int = 4
+    """Most kernels running at once, on the whole device. The last place is held for an urgent one."""
+    reserve_warps: int = 8
+    """Warp slots beyond `warps` that only urgent kernels get, with registers and shared memory to go with them."""
     registers: int = 64 * KIB
     shared_bytes: int = 64 * KIB
     l1_bytes: int = 32 * KIB
@@ -41,6 +49,10 @@ class Config:
                     f"{allowed[0]} to {allowed[-1]}" if isinstance(allowed, range) else ", ".join(map(str, allowed))
                 )
                 raise ConfigError(f"{key}={value} is not possible; choose from {choices}")
+        if self.all_warps > MAX_WARP_SLOTS:
+            raise ConfigError(
+                f"warps={self.warps} and reserve_warps={self.reserve_warps} exceed {MAX_WARP_SLOTS} in all"
+            )
 
     @classmethod
     def parse(cls, text: str) -> Config:
@@ -73,8 +85,26 @@ class Config:
 
     @property
     def rows(self) -> int:
-        """Rows of the register file. A row is one register of all the threads of a warp."""
+        """Rows of the register file, without the reserve. A row is one register of all the threads of a warp."""
         return self.registers // WARP_SIZE
+
+    @property
+    def all_warps(self) -> int:
+        return self.warps + self.reserve_warps
+
+    @property
+    def all_blocks(self) -> int:
+        return self.blocks + -(-self.reserve_warps // 4)
+
+    @property
+    def all_rows(self) -> int:
+        """An UltraRAM is twice as deep as 64K registers need, so the reserve's rows cost no RAM."""
+        return self.rows + min(self.rows, self.reserve_warps * MAX_THREAD_REGISTERS)
+
+    @property
+    def open_shared_bytes(self) -> int:
+        """The shared memory that is not part of the reserve."""
+        return self.shared_bytes - (self.shared_bytes // 16 if self.reserve_warps else 0)
 
     @property
     def max_block_threads(self) -> int:
@@ -83,21 +113,21 @@ class Config:
     @property
     def max_block_shared_bytes(self) -> int:
         """What a block may have without opting in to more."""
-        return min(48 * KIB, self.shared_bytes)
+        return min(48 * KIB, self.open_shared_bytes)
 
     def max_registers(self, block_threads: int) -> int:
         """The most registers that a thread may have if a block of this size is to fit."""
         return min(MAX_THREAD_REGISTERS, self.rows // warps_for(block_threads))
 
     def resident_blocks(self, block_threads: int, registers: int, shared_bytes: int) -> int:
-        """How many blocks an SM holds at once. `shared_bytes` counts in multiples of `SHARED_GRANULE`."""
+        """How many blocks an SM holds outside its reserve. `shared_bytes` counts in multiples of `SHARED_GRANULE`."""
         warps = warps_for(block_threads)
         granules = -(-shared_bytes // SHARED_GRANULE)
         return min(
             self.blocks,
             self.warps // warps,
             self.rows // (warps * max(registers, 1)),
-            self.shared_bytes // SHARED_GRANULE // granules if granules else self.blocks,
+            self.open_shared_bytes // SHARED_GRANULE // granules if granules else self.blocks,
         )
 
 
@@ -116,8 +146,10 @@ def _powers_of_two(low: int, high: int) -> tuple[int, ...]:
 _ALLOWED: dict[str, range | tuple[int, ...]] = {
     "sms": range(1, 5),
     "lanes": _powers_of_two(4, 32),
-    "warps": range(4, 65),
+    "warps": range(4, MAX_WARP_SLOTS + 1),
     "blocks": range(2, 33),
+    "kernels": _powers_of_two(4, 8),
+    "reserve_warps": range(33),
     "registers": _powers_of_two(8 * KIB, 128 * KIB),
     "shared_bytes": _powers_of_two(4 * KIB, 128 * KIB),
     "l1_bytes": _powers_of_two(4 * KIB, 64 * KIB),
@@ -135,6 +167,7 @@ PRESETS = {
             lanes=4,
             warps=8,
             blocks=4,
+            reserve_warps=0,
             registers=16 * KIB,
             shared_bytes=16 * KIB,
             l1_bytes=4 * KIB,

@@ -20,3 +20,5 @@ class Cause(enum.IntEnum, shape=4):
     BLOCK_TOO_LARGE = 8
     """A launch whose block is empty, or does not fit an empty SM."""
     BAD_COMMAND = 9
+    DEADLOCK = 10
+    """Every live thread of an SM waits in a `bar` or `sync` that cannot complete."""

@@ -1,0 +1,90 @@
+"""Gathers an SM's faults, notices a deadlock, and looks up whose warp it was.
+
+Stages: choose one fault; read the warp's owner.
+"""
+
+from typing import Any
+
+from amaranth import Cat, Module, Mux, Signal
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from baikal.arch import isa
+from baikal.arch.config import Config
+from baikal.arch.faults import Cause
+from baikal.hdl.interfaces import KERNEL_BITS, BlockIndex, Fault, KernelFault
+from baikal.hdl.sm import layouts
+from baikal.hdl.sm.masks import only
+from baikal.hdl.sm.ram import Ram
+from baikal.hdl.streams import delayed, flow, wire
+
+PATIENCE_CYCLES = 31
+"""Longer than a barrier takes to open, or the next warp of a block to start."""
+
+
+class Faults(wiring.Component):
+    """Latency 2. Of faults in one cycle only one is reported, and one that a replay mends ranks lowest."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        super().__init__(
+            {
+                **dict.fromkeys(("memory", "fetch", "control"), In(flow(Fault))),
+                "too_large": In(flow(KERNEL_BITS)),
+                "launch": In(flow(layouts.launch(config))),
+                "resume": In(flow(layouts.resume(config))),
+                "sleeps": In(flow(isa.PC_BITS)),
+                "wake": In(config.all_warps),
+                "o": Out(flow(KernelFault)),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        chosen = flow(Fault).create(path=("chosen",))
+        for source in (self.memory, self._deadlock(m), self.fetch, self.control):
+            with m.If(source.valid):
+                m.d.comb += [chosen.valid.eq(1), chosen.p.eq(source.p)]
+        fault = delayed(m, chosen.p, "fault")
+
+        launch = self.launch.p
+        layout = data.StructLayout({"block": BlockIndex, "warp_in_block": 5, "kernel": range(self._config.kernels)})
+        owners = Ram(m, "owners", layout, self._config.all_warps)
+        owners.write(
+            self.launch.valid, launch.warp, Cat(launch.context.block, launch.context.warp_in_block, launch.kernel)
+        )
+        owner = owners.peek(fault.warp)
+
+        report = Signal(KernelFault)
+        m.d.comb += [report.fault.eq(fault), *(report[name].eq(owner[name]) for name, _ in layout)]
+        with m.If(self.too_large.valid):
+            m.d.comb += [report.fault.cause.eq(Cause.BLOCK_TOO_LARGE), report.kernel.eq(self.too_large.p)]
+        m.d.sync += self.o.valid.eq(delayed(m, chosen.valid, "faulted", reset=True) | self.too_large.valid)
+        m.d.comb += self.o.p.eq(delayed(m, report, "reported"))
+        return m
+
+    def _deadlock(self, m: Module) -> Any:
+        """Some warp sleeps and none runs. The one that went to sleep last is named."""
+        warps, resume = self._config.all_warps, self.resume
+        running, asleep = Signal(warps), Signal(warps)
+        resuming = wire(m, only(resume.p.warp, warps, resume.valid), "resuming")
+        m.d.sync += [
+            running.eq(running & ~resuming | Mux(~self.sleeps.valid & resume.p.live.any(), resuming, 0) | self.wake),
+            asleep.eq(asleep & ~self.wake | Mux(self.sleeps.valid, resuming, 0)),
+        ]
+        still = Signal(range(PATIENCE_CYCLES + 1))
+        with m.If(running.any() | ~asleep.any() | resume.valid):
+            m.d.sync += still.eq(0)
+        with m.Elif(still != PATIENCE_CYCLES):
+            m.d.sync += still.eq(still + 1)
+
+        deadlock, sleeper = flow(Fault).create(path=("deadlock",)), Signal(Fault, reset_less=True)
+        with m.If(self.sleeps.valid):
+            m.d.sync += [sleeper.warp.eq(resume.p.warp), sleeper.pc.eq(self.sleeps.p)]
+        m.d.comb += [
+            deadlock.valid.eq(still == PATIENCE_CYCLES - 1),
+            deadlock.p.cause.eq(Cause.DEADLOCK),
+            deadlock.p.warp.eq(sleeper.warp),
+            deadlock.p.pc.eq(sleeper.pc),
+        ]
+        return deadlock
