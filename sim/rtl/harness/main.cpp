@@ -93,7 +93,7 @@ Storage map_storage(int fd, uint64_t size, uint64_t bus_address) {
 }  // namespace
 
 int main(int argc, char **argv) {
-    enum { SOCKET = 1, INTERRUPT, MEMORY, MEMORY_BYTES, BUS_ADDRESS, SEED, WAVES, TRACE, ARGUMENTS };
+    enum { SOCKET = 1, INTERRUPT, MEMORY, MEMORY_BYTES, BUS_ADDRESS, SEED, WAVES_FILE, TRACE_FILE, ARGUMENTS };
     if (argc != ARGUMENTS) {
         fprintf(stderr, "this is Baikal's simulator: `baikal run` starts it if BAIKAL_SIMULATOR names it\n");
         return 2;
@@ -106,8 +106,8 @@ int main(int argc, char **argv) {
     try {
         board = std::make_unique<Board>(map_storage(number(MEMORY), number(MEMORY_BYTES), number(BUS_ADDRESS)),
                                         *argv[SEED] ? std::optional<uint64_t>(number(SEED)) : std::nullopt);
-        if (*argv[WAVES]) board->record_waves(argv[WAVES]);
-        if (*argv[TRACE]) board->record_trace(argv[TRACE]);
+        if (*argv[WAVES_FILE]) board->record_waves(argv[WAVES_FILE]);
+        if (*argv[TRACE_FILE]) board->record_trace(argv[TRACE_FILE]);
         board->reset();
         Server(*board, number(SOCKET), number(INTERRUPT)).serve();
         return 0;

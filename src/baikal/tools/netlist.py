@@ -1,11 +1,12 @@
 """Counts the cells and the LUT levels of a flat Yosys netlist of Xilinx primitives."""
 
 import dataclasses
+import itertools
 import json
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, Self
@@ -134,7 +135,7 @@ class _Netlist:
                 reached[net] = (latest[0] + levels, latest[1])
         return reached
 
-    def blocks(self) -> dict[str, dict[str, float]]:
+    def blocks(self, submodules: Set[str]) -> dict[str, dict[str, float]]:
         owners, fed = dict(self.owners), {}
         for label, nets in (*self.outputs, *self.sinks):
             fed.update(dict.fromkeys(nets, label))
@@ -146,7 +147,8 @@ class _Netlist:
         totals: dict[str, dict[str, float]] = defaultdict(lambda: dict.fromkeys(RESOURCES, 0))
         for name, cell in self.cells.items():
             resource, amount = _COST[cell["type"]]
-            steps = _pattern(owners.get(name, "")).split(".")[:-1]
+            path = itertools.takewhile(submodules.__contains__, owners.get(name, "").split(".")[:-1])
+            steps = [_pattern(step) for step in path]
             for depth in range(1, len(steps) + 1):
                 totals[".".join(steps[:depth])][resource] += amount
         return dict(sorted(totals.items()))
@@ -166,8 +168,8 @@ def _ports(module: dict[str, Any], direction: str) -> Iterator[tuple[str, list[i
 
 
 def _pattern(name: str) -> str:
-    """One name for `lane0.sum` and `lane1.sum`."""
-    return re.sub(r"(?<=[a-z_]{3})\d+(?=\.)", "*", name)
+    """One name for `lane0` and `lane1`."""
+    return re.sub(r"(?<=[a-z_]{3})\d+$", "*", name)
 
 
 def _deepest(reached: dict[int, tuple[float, str]], ends: list[tuple[str, list[int]]]) -> list[dict[str, Any]]:
@@ -183,8 +185,8 @@ def _levels(paths: list[dict[str, Any]]) -> int:
     return math.ceil(paths[0]["levels"]) if paths else 0
 
 
-def measure(module: dict[str, Any]) -> Report:
-    """`module` is one entry of the `modules` of Yosys's JSON."""
+def measure(module: dict[str, Any], submodules: Set[str]) -> Report:
+    """`module` is one entry of the `modules` of Yosys's JSON, and `submodules` the names of the blocks in it."""
     netlist = _Netlist(module)
     used: Counter[str] = Counter()
     for cell in netlist.cells.values():
@@ -198,6 +200,6 @@ def measure(module: dict[str, Any]) -> Report:
         lut_levels=_levels(paths),
         input_levels=_levels(_deepest(netlist.arrivals(netlist.inputs), ends)),
         output_levels=_levels(_deepest(reached, netlist.outputs)),
-        blocks=netlist.blocks(),
+        blocks=netlist.blocks(submodules),
         paths=paths[:_REPORTED_PATHS],
     )
