@@ -1,0 +1,202 @@
+"""The DMA engine. All of memory is compared after every job, so each byte around a range is a guard."""
+
+import itertools
+import random
+
+import cocotb
+import pytest
+from cocotb.triggers import ClockCycles, RisingEdge
+
+from baikal.arch.faults import Cause
+from baikal.arch.window import HEAP_BASE
+from baikal.hdl.dma import DmaEngine
+from cocotb_tests.fabric.memory import Memory
+from cocotb_tests.support import StreamDriver, StreamMonitor, parameters, run_bench, start, until
+
+PAGE = 4096
+HALF = 16 * PAGE
+LATENCY = 64
+
+
+class Bench:
+    @classmethod
+    async def start(cls, dut, **timing):
+        await start(dut)
+        self = cls()
+        self.dut = dut
+        self.memory = Memory(dut, ["readers0", "readers1", "writers0", "writers1"], size=2 * HALF, **timing)
+        self.expected = bytearray(self.memory.contents)
+        self.jobs = StreamDriver(dut, "control_job")
+        self.faults = StreamMonitor(dut, "control_fault")
+        dut.control_heap_bytes.value = 2 * HALF
+        return self
+
+    async def submit(self, destination, source, size, *, fill=False, direct=True):
+        offset = 0 if direct else HEAP_BASE
+        job = {
+            "destination": {"address": offset + destination, "direct": direct},
+            "source": {"address": source if fill else offset + source, "direct": direct},
+            "size_bytes": size,
+            "fill": fill,
+        }
+        await self.jobs.send(job)
+
+    async def finish(self):
+        cycles = await until(self.dut, lambda: self.dut.control_idle.value)
+        assert self.memory.open == 0
+        return cycles
+
+    def check(self, what=""):
+        if self.memory.contents != self.expected:
+            wrong = [n for n, (a, b) in enumerate(zip(self.memory.contents, self.expected)) if a != b]
+            raise AssertionError(f"{what}: {len(wrong)} wrong bytes from {wrong[0]:#x} to {wrong[-1]:#x}")
+
+    def expect_copy(self, destination, source, size):
+        self.expected[destination : destination + size] = self.expected[source : source + size]
+
+    async def copy(self, destination, source, size):
+        self.expect_copy(destination, source, size)
+        return await self._run(destination, source, size, fill=False)
+
+    async def fill(self, destination, size):
+        pattern = random.randbytes(4)
+        self.expected[destination : destination + size] = (pattern * size)[:size]
+        return await self._run(destination, int.from_bytes(pattern, "little"), size, fill=True)
+
+    async def _run(self, destination, source, size, fill):
+        await self.submit(destination, source, size, fill=fill, direct=random.random() < 0.5)
+        cycles = await self.finish()
+        self.check(f"{size} bytes from {source:#x} to {destination:#x}")
+        assert not self.faults.items
+        return cycles
+
+    async def pulse(self, signal):
+        signal.value = 1
+        await RisingEdge(self.dut.clk)
+        signal.value = 0
+
+    async def halt(self):
+        self.dut.control_halt.value = 1
+        await RisingEdge(self.dut.clk)
+        await self.finish()
+        self.dut.control_halt.value = 0
+        self.faults.items.clear()
+
+
+@cocotb.test()
+async def every_pair_of_alignments(dut):
+    bench = await Bench.start(dut)
+    for source, destination in itertools.product(range(16), repeat=2):
+        await bench.copy(HALF + 64 * random.randrange(900) + destination, source, random.randrange(1, 50))
+
+
+@cocotb.test()
+@cocotb.parametrize(stall=[0, 0.5])
+async def across_page_edges(dut, stall):
+    """The bus models refuse a burst that crosses one."""
+    bench = await Bench.start(dut, stall=stall)
+    cases = list(itertools.product((0, 1, 15, 16, 17, 255, 256), (0, 1, 15, 16, 17, 255, 256), (1, 2, 17, 256, 257)))
+    for source, destination, size in random.sample(cases, min(len(cases), 30 * parameters().effort)):
+        await bench.copy(HALF + random.randrange(1, 15) * PAGE - destination, PAGE - source, size)
+        await bench.fill(HALF + random.randrange(1, 15) * PAGE - destination, size)
+
+
+@cocotb.test()
+@cocotb.parametrize(stall=[0.1, 0.6], latency=[0, 300])
+async def long_ranges(dut, stall, latency):
+    bench = await Bench.start(dut, stall=stall, latency=latency)
+    for _ in range(parameters().effort):
+        await bench.copy(HALF + random.randrange(PAGE), random.randrange(PAGE), random.randrange(9000, 10_000))
+        await bench.fill(random.randrange(PAGE), random.randrange(5000))
+
+
+@cocotb.test()
+async def nothing_to_move(dut):
+    bench = await Bench.start(dut)
+    await bench.submit(1 << 30, 1 << 31, 0, direct=False)
+    assert await bench.finish() <= 3
+    assert bench.memory.bursts == 0 and not bench.faults.items
+
+
+@cocotb.test()
+async def latency_and_throughput(dut):
+    bench = await Bench.start(dut, latency=LATENCY)
+    small = await bench.copy(HALF, 0, 16)
+    size = 8 * PAGE
+    aligned = await bench.copy(HALF, 0, size)
+    skewed = await bench.copy(HALF + 7, 100, size)
+    filled = await bench.fill(3, size)
+    dut._log.info(f"16 bytes: {small} cycles; {size}: {aligned} aligned, {skewed} not, {filled} filled")
+    assert small <= 2 * LATENCY + 20
+    assert size / (aligned - small) >= 31
+    assert size / (skewed - small) >= 26
+    assert size / (filled - small) >= 31
+
+
+@cocotb.test()
+@cocotb.parametrize(side=["source", "destination"])
+async def parks_where_the_heap_ends(dut, side):
+    bench = await Bench.start(dut, stall=0.2)
+    end = HALF + PAGE
+    dut.control_heap_bytes.value = end
+    destination, source = (5, end - 700) if side == "source" else (end - 700, 5)
+    await bench.submit(destination, source, 1000, direct=False)
+    for _ in range(2):
+        (fault,) = await bench.faults.take(1)
+        assert (fault.cause, fault.address) == (Cause.UNMAPPED, HEAP_BASE + end)
+        await ClockCycles(dut.clk, 150)
+        bench.expect_copy(destination, source, 700)
+        bench.check()
+        assert not dut.control_idle.value
+        if len(bench.faults.items) == 2:
+            dut.control_heap_bytes.value = end + PAGE
+        await bench.pulse(dut.control_replay)
+    await bench.finish()
+    bench.expect_copy(destination, source, 1000)
+    bench.check()
+    assert len(bench.faults.items) == 2
+
+
+@cocotb.test()
+async def below_the_heap_is_unmapped(dut):
+    bench = await Bench.start(dut)
+    await bench.submit(-1, 0, 100, fill=True, direct=False)
+    (fault,) = await bench.faults.take(1)
+    assert (fault.cause, fault.address) == (Cause.UNMAPPED, HEAP_BASE - 1)
+    await bench.halt()
+    assert bench.memory.bursts == 0
+    await bench.copy(HALF, 1, 100)
+
+
+@cocotb.test()
+@cocotb.parametrize(side=["source", "destination"])
+async def bus_error(dut, side):
+    """What could not be read is never written."""
+    bench = await Bench.start(dut, stall=0.2)
+    outside = 2 * HALF
+    await bench.submit(*((0, outside) if side == "source" else (outside, 0)), 1 << 30)
+    assert (await bench.faults.take(1))[0].cause == Cause.BUS_ERROR
+    await until(dut, lambda: bench.memory.open == 0)
+    await ClockCycles(dut.clk, 50)
+    assert not dut.control_idle.value
+    await bench.halt()
+    await bench.copy(HALF, 1, 600)
+
+
+@cocotb.test()
+async def halt_at_any_moment(dut):
+    bench = await Bench.start(dut, stall=0.3, latency=10)
+    for delay in [*range(12), *random.sample(range(12, 200), 4 * parameters().effort)]:
+        destination, source, size = HALF + random.randrange(PAGE), random.randrange(PAGE), 2000
+        await bench.submit(destination, source, size)
+        await ClockCycles(dut.clk, delay)
+        await bench.halt()
+        for n in range(size):
+            if bench.memory.contents[destination + n] == bench.expected[source + n]:
+                bench.expect_copy(destination + n, source + n, 1)
+        await bench.copy(HALF + 2 * PAGE + random.randrange(PAGE), 3, 300)
+
+
+@pytest.mark.parametrize("effort", [1, pytest.param(10, marks=pytest.mark.full)])
+def test_engine(effort):
+    run_bench(DmaEngine(), __file__, effort=effort)
