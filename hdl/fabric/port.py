@@ -79,7 +79,7 @@ class MemoryPort(wiring.Component):
 
         for number, writer in enumerate(self.writers):
             asks = writer.aw.valid & writer.w.valid
-            m.d.comb += turn.requests[number].eq(asks | within_burst)
+            m.d.comb += turn.requests[number].eq(asks | within_burst & (turn.owner == number))
             with m.If((turn.owner == number) & within_burst):
                 m.d.comb += [w.valid.eq(writer.w.valid), writer.w.ready.eq(w.ready)]
             with m.Elif((turn.owner == number) & asks & aw.ready & w.ready):
