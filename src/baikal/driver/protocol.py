@@ -20,6 +20,11 @@ HEADER = struct.Struct("<QQII")
 
 STAGING_CHUNK_BYTES = 4 << 20
 """The most that one `stage` or `download` may ask for."""
+ALLOCATION_ALIGNMENT = 512
+COMPUTE_CAPABILITY = 87
+MAX_GRID_X = (1 << 31) - 1
+MAX_GRID_YZ = 65535
+MAX_BLOCK_Z = 64
 
 
 class Kind(enum.IntEnum):
@@ -74,6 +79,7 @@ _TABLE = {
         "describe_device() -> size_t memory_bytes, Bytes name",
         "attribute(int attribute) -> int value",
         "reset()",
+        "refuse(Bytes why)",
     ),
     "services": (
         "set_limit(int limit, size_t value)",
@@ -88,7 +94,7 @@ _TABLE = {
     "transfers": (
         f"copy(void *destination, size_t destination_pitch, const void *source, size_t source_pitch, {_ROWS})",
         f"fill(void *destination, size_t pitch, unsigned pattern, {_ROWS})",
-        "stage(size_t size_bytes, const void *destination) -> size_t staged",
+        "stage(size_t size_bytes, const void *counterpart) -> size_t staged",
         f"upload(void *destination, size_t pitch, size_t staged, {_ROWS})",
         f"download(const void *source, size_t pitch, {_ROWS}) -> size_t staged",
         "unstage(size_t staged)",
@@ -123,14 +129,14 @@ _TABLE = {
         "elapsed(void *start, void *end) -> int64_t nanoseconds",
     ),
     "textures": (
-        "create_array(Bytes format, size_t width, size_t height, size_t depth, unsigned levels, unsigned flags)"
+        "create_array(Bytes descriptor, size_t width, size_t height, size_t depth, unsigned levels, unsigned flags)"
         " -> void *array",
         "destroy_array(const void *array)",
         "array_level(const void *array, unsigned level) -> cudaArray_t part",
         "describe_array(const void *array) -> void *base, size_t row_bytes, size_t width, size_t height, size_t depth,"
         " unsigned flags, int channels, int channel_bytes, int kind",
         "create_array_texture(const void *array, Bytes sampler) -> cudaTextureObject_t texture",
-        "create_memory_texture(const void *address, Bytes format, size_t width, size_t height, size_t pitch,"
+        "create_memory_texture(const void *address, Bytes descriptor, size_t width, size_t height, size_t pitch,"
         " Bytes sampler) -> cudaTextureObject_t texture",
         "create_surface(const void *array) -> cudaSurfaceObject_t surface",
         "destroy_texture(uint64_t texture)",
@@ -150,3 +156,7 @@ def _request(part: str, row: str) -> Request:
 
 REQUESTS = tuple(_request(part, row) for part, rows in _TABLE.items() for row in rows)
 """By number. Only the last result may be `Bytes`."""
+
+SYNCHRONISING = frozenset({"synchronize", "synchronize_stream", "synchronize_event", "download", "reset"})
+"""Before the reply to these comes what kernels have printed."""
+DESPITE_STICKY_ERROR = frozenset({"describe_device", "attribute", "reset", "refuse"})

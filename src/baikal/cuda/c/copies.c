@@ -75,6 +75,7 @@ cudaError_t copy(Pitched to_pointer, Pitched from_pointer, struct cudaExtent ext
     TRY(check(&from, from_pointer, extent, kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice));
 
     Move *move = to.kind ? (from.kind ? on_device : upload) : (from.kind ? download : on_host);
+    if (move == upload && !order.async) TRY(driver_synchronize_stream(order.stream));  // as CUDA documents
     size_t most = move == upload || move == download ? STAGING_CHUNK_BYTES : SIZE_MAX;
     size_t width = MIN(extent.width, most), height = MIN(extent.height, most / width);
     for (size_t z = 0; z < extent.depth; z++)

@@ -1,0 +1,84 @@
+"""What can be told of a compiled program without running it."""
+
+import mmap
+import struct
+from dataclasses import dataclass
+from pathlib import Path
+
+from baikal.cuda.library import RUNTIME
+from baikal.driver import fatbin
+from baikal.driver.errors import RefusalError
+from baikal.errors import BaikalError
+
+_MAGIC = b"\x7fELF\x02\x01"
+"""64 bits, little-endian."""
+_HEADER = struct.Struct("<40xQ10xHHH")
+_SECTION = struct.Struct("<I20xQQ")
+_DYNAMIC = struct.Struct("<qQ")
+_NEEDED, _RPATH = 1, 15
+_FAT_SECTIONS = (b".nv_fatbin", b"__nv_relfatbin")
+_STATIC_RUNTIME_MARK = b"cuGetExportTable\0"
+"""NVIDIA's runtime asks its driver for this function by name, and so holds the name even when stripped."""
+
+
+@dataclass(frozen=True)
+class Binary:
+    path: Path
+    libraries: tuple[str, ...] = ()
+    has_rpath: bool = False
+    """Whether it names folders that the loader searches even before LD_LIBRARY_PATH."""
+    has_static_runtime: bool = False
+    fat_binaries: bytes = b""
+    """The containers of all its source files, as `fatbin.containers` reads them."""
+
+    def check(self) -> None:
+        """Raises an error that says how to build it, if it cannot run on Baikal."""
+        for library in self.libraries:
+            if library.startswith("libcudart.so") and library != RUNTIME:
+                raise BaikalError(f"{self.path} needs {library}, and Baikal has {RUNTIME}; build it with CUDA 13")
+        if self.has_static_runtime and RUNTIME not in self.libraries:
+            raise BaikalError(
+                f"{self.path} holds NVIDIA's static runtime, which works only with NVIDIA's driver; "
+                "link it with -cudart shared, or with `baikal nvcc`"
+            )
+        try:
+            entries = [entry for container in fatbin.containers(self.fat_binaries) for entry in container]
+        except RefusalError as error:
+            raise BaikalError(f"{self.path}: {error}") from None
+        if entries and not any(entry.is_ptx for entry in entries):
+            raise BaikalError(f"{self.path} {fatbin.NO_PTX}")
+
+
+def read(path: Path) -> Binary:
+    """Of a script, or of a file that is unreadable or has no sections, nothing is known."""
+    try:
+        sections = _sections(path, {b".dynamic", b".dynstr", b".rodata", *_FAT_SECTIONS})
+        tags = list(_DYNAMIC.iter_unpack(sections.get(b".dynamic", b"")))
+    except (OSError, ValueError, OverflowError, IndexError, struct.error):
+        return Binary(path)
+    names = sections.get(b".dynstr", b"")
+    fat_binaries = b"".join(sections.get(name, b"") for name in _FAT_SECTIONS)
+    return Binary(
+        path,
+        libraries=tuple(_string(names, value).decode(errors="replace") for tag, value in tags if tag == _NEEDED),
+        has_rpath=any(tag == _RPATH for tag, _ in tags),
+        has_static_runtime=bool(fat_binaries) and _STATIC_RUNTIME_MARK in sections.get(b".rodata", b""),
+        fat_binaries=fat_binaries,
+    )
+
+
+def _sections(path: Path, wanted: set[bytes]) -> dict[bytes, bytes]:
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
+        if data[: len(_MAGIC)] != _MAGIC:
+            return {}
+        table, entry_bytes, count, names_index = _HEADER.unpack_from(data)
+        headers = [_SECTION.unpack_from(data, table + n * entry_bytes) for n in range(count)]
+        _, start, size_bytes = headers[names_index]
+        names = data[start : start + size_bytes]
+        return {
+            name: data[start : start + size] for at, start, size in headers if (name := _string(names, at)) in wanted
+        }
+
+
+def _string(table: bytes, start: int) -> bytes:
+    return table[start : table.find(b"\0", start)]

@@ -1,0 +1,6 @@
+// Every documented function exists. These definitions are weak, so they serve only where the table has no row.
+#include "runtime.h"
+
+#define FUNCTION(name) \
+    __attribute__((weak, visibility("default"))) cudaError_t name(void) { return remember(unsupported(#name)); }
+#include "functions.inc"

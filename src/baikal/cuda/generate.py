@@ -1,0 +1,75 @@
+"""The parts of the C libraries that are made from other tables: the driver's requests, and the toolkit's headers."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from baikal.arch import window
+from baikal.driver import protocol
+from baikal.driver.protocol import Field, Request
+
+_API_HEADERS = ("cuda_runtime_api.h", "cuda_profiler_api.h", "cuda_*_interop.h")
+_CONSTANTS = {
+    window: ("WINDOW_BYTES", "HEAP_BASE"),
+    protocol: ("STAGING_CHUNK_BYTES", "ALLOCATION_ALIGNMENT", "COMPUTE_CAPABILITY", "MAX_GRID_X", "MAX_GRID_YZ"),
+}
+
+
+def protocol_header() -> str:
+    """For each request `driver_NAME`, which waits for the reply; for those without results also `post_NAME`."""
+    lines = ["#pragma once", '#include "connection.h"', f'#define SOCKET_VARIABLE "{protocol.SOCKET_VARIABLE}"']
+    lines += [f"#define {name} {getattr(module, name)}ul" for module, names in _CONSTANTS.items() for name in names]
+    lines += [f"#define KIND_{kind.name} {kind.value}" for kind in protocol.Kind]
+    for number, request in enumerate(protocol.REQUESTS):
+        lines += _stubs(number, request)
+    return "\n".join(lines) + "\n"
+
+
+def _stubs(number: int, request: Request) -> Iterator[str]:
+    arguments = [f"{field.type} {field.name}" for field in request.arguments]
+    pointers = [f"{field.type} *{field.name}" for field in request.results]
+    words = ", ".join(f"{f.name}.size" if _is_bytes(f) else f"(uint64_t){f.name}" for f in request.arguments)
+    contents = ", ".join(field.name for field in request.arguments if _is_bytes(field))
+    prepare = (
+        f"    uint64_t words_[] = {{{words}}};\n    Request request_ = {{{number}, BYTES_OF(words_), {{{contents}}}}};"
+    )
+    rest = next((field.name for field in request.results if _is_bytes(field)), "NULL")
+
+    yield f"static inline cudaError_t driver_{request.name}({', '.join(arguments + pointers) or 'void'}) {{\n{prepare}"
+    yield from (f"    REQUIRE({field.name}, cudaErrorInvalidValue);" for field in request.results)
+    yield f"    uint64_t results_[{len(request.results)}];"
+    yield f"    TRY(call(request_, results_, LENGTH(results_), {rest}));"
+    for n, field in enumerate(request.results):
+        if not _is_bytes(field):
+            yield f"    *{field.name} = ({field.type})results_[{n}];"
+    yield "    return cudaSuccess;\n}"
+    if not request.results:
+        yield f"static inline cudaError_t post_{request.name}({', '.join(arguments) or 'void'}) {{\n{prepare}"
+        yield "    return post(request_);\n}"
+
+
+def _is_bytes(field: Field) -> bool:
+    return field.type == "Bytes"
+
+
+def documented_functions(include: Path) -> list[str]:
+    """Every function that the runtime's headers declare, and its twin for per-thread default streams."""
+    text = "".join(file.read_text(errors="replace") for pattern in _API_HEADERS for file in include.glob(pattern))
+    names = set(re.findall(r"\bCUDARTAPI\s+(cuda\w+)\s*\(", text))
+    names |= {f"{name}_{twin.lower()}" for twin, name in re.findall(r"__CUDART_API_(PTDS|PTSZ)\((cuda\w+)\)", text)}
+    return sorted(names)
+
+
+def enumerators(include: Path, prefix: str) -> dict[str, int]:
+    """The values in `driver_types.h` whose names start with `prefix`, a regular expression."""
+    text = (include / "driver_types.h").read_text(errors="replace")
+    return {name: int(value, 0) for name, value in re.findall(rf"^\s*((?:{prefix})\w*)\s*=\s*(\d\w*)", text, re.M)}
+
+
+def error_list(include: Path) -> str:
+    names = {value: name for name, value in reversed(enumerators(include, "cudaSuccess|cudaError").items())}
+    return "".join(f"ERROR({name})\n" for name in names.values())
+
+
+def function_list(include: Path) -> str:
+    return "".join(f"FUNCTION({name})\n" for name in documented_functions(include))

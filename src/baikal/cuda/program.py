@@ -1,0 +1,60 @@
+"""The user's program as a child of the driver: it finds our runtime, gets our signals, and does not outlive us."""
+
+import contextlib
+import ctypes
+import os
+import signal
+import subprocess
+import threading
+from collections.abc import Iterator, Sequence
+
+from baikal.cuda import library
+from baikal.driver.protocol import SOCKET_VARIABLE
+
+_FORWARDED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+_PR_SET_PDEATHSIG = 1
+
+
+def environment(socket_name: str, *, preload: bool) -> dict[str, str]:
+    return {
+        **os.environ,
+        SOCKET_VARIABLE: socket_name,
+        **library.prepend(os.environ, "LD_LIBRARY_PATH", library.folder()),
+        **(library.prepend(os.environ, "LD_PRELOAD", library.PRELOAD) if preload else {}),
+    }
+
+
+@contextlib.contextmanager
+def running(command: Sequence[str], variables: dict[str, str]) -> Iterator[tuple[subprocess.Popen[bytes], int]]:
+    """The process, and a file descriptor that becomes readable when it has ended. On leaving, it has ended."""
+    prctl = ctypes.CDLL(None).prctl
+    with contextlib.ExitStack() as stack:
+        process = subprocess.Popen(
+            command, env=variables, close_fds=False, preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
+        )
+        for number in _FORWARDED:
+            previous = signal.signal(number, lambda number, _: _forward(process, number))
+            stack.callback(signal.signal, number, previous)
+
+        # A thread waits, rather than a pidfd, which older kernels and some sandboxes lack.
+        ended = os.eventfd(0, os.EFD_CLOEXEC)
+        stack.callback(os.close, ended)
+        waiter = threading.Thread(target=lambda: (process.wait(), os.eventfd_write(ended, 1)))
+        waiter.start()
+        stack.callback(waiter.join)
+        stack.callback(process.kill)
+        yield process, ended
+
+
+def _forward(process: subprocess.Popen[bytes], number: int) -> None:
+    """The program decides what a signal means, and the driver serves it until it ends."""
+    if number not in (signal.SIGINT, signal.SIGQUIT) or not _in_foreground():
+        process.send_signal(number)
+
+
+def _in_foreground() -> bool:
+    """If so, the terminal has sent the keyboard's signal to the program too."""
+    try:
+        return os.tcgetpgrp(0) == os.getpgrp()
+    except OSError:
+        return False

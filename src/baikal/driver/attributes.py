@@ -1,0 +1,67 @@
+"""What `cudaDeviceGetAttribute` answers. Baikal presents itself as an integrated GPU, with the sizes that it has."""
+
+from baikal.arch.config import MEMORY_PORTS, WARP_SIZE, Config
+from baikal.driver.device import CLOCK_HERTZ
+from baikal.driver.protocol import ALLOCATION_ALIGNMENT, COMPUTE_CAPABILITY, MAX_BLOCK_Z, MAX_GRID_X, MAX_GRID_YZ
+from baikal.driver.textures import MAX_BUFFER_TEXELS, MAX_EXTENT, MAX_LAYERS, PITCH_ALIGNMENT
+
+KNOWN = range(1, 148)
+"""Any of these that `attributes` leaves out is 0: a feature that Baikal lacks."""
+
+_PORT_BITS = 128
+_MAX_PITCH = (1 << 31) - 1
+# The limits of the many shapes of texture and surface.
+_EXTENTS = (*range(21, 29), 42, *range(45, 50), 52, 53, *range(55, 62), 63, 64, 66, 67, 70, 71, 73, 74, 77)
+_LAYERS = (29, 43, 54, 62, 65, 68)
+
+
+def table(config: Config) -> list[tuple[int, str, int]]:
+    """Number, name in `cudaDeviceAttr`, and value."""
+    return [
+        (1, "MaxThreadsPerBlock", config.max_block_threads),
+        (2, "MaxBlockDimX", config.max_block_threads),
+        (3, "MaxBlockDimY", config.max_block_threads),
+        (4, "MaxBlockDimZ", MAX_BLOCK_Z),
+        (5, "MaxGridDimX", MAX_GRID_X),
+        (6, "MaxGridDimY", MAX_GRID_YZ),
+        (7, "MaxGridDimZ", MAX_GRID_YZ),
+        (8, "MaxSharedMemoryPerBlock", config.max_block_shared_bytes),
+        (9, "TotalConstantMemory", 64 << 10),
+        (10, "WarpSize", WARP_SIZE),
+        (11, "MaxPitch", _MAX_PITCH),
+        (12, "MaxRegistersPerBlock", config.registers),
+        (13, "ClockRate", CLOCK_HERTZ // 1000),
+        (14, "TextureAlignment", ALLOCATION_ALIGNMENT),
+        (16, "MultiProcessorCount", config.sms),
+        (18, "Integrated", 1),
+        (19, "CanMapHostMemory", 1),
+        (30, "SurfaceAlignment", ALLOCATION_ALIGNMENT),
+        (36, "MemoryClockRate", CLOCK_HERTZ // 1000),
+        (37, "GlobalMemoryBusWidth", MEMORY_PORTS * _PORT_BITS),
+        (39, "MaxThreadsPerMultiProcessor", config.warps * WARP_SIZE),
+        (41, "UnifiedAddressing", 1),
+        (51, "TexturePitchAlignment", PITCH_ALIGNMENT),
+        (69, "MaxTexture1DLinearWidth", MAX_BUFFER_TEXELS),
+        (72, "MaxTexture2DLinearPitch", _MAX_PITCH + 1 - PITCH_ALIGNMENT),
+        (75, "ComputeCapabilityMajor", COMPUTE_CAPABILITY // 10),
+        (76, "ComputeCapabilityMinor", COMPUTE_CAPABILITY % 10),
+        (79, "GlobalL1CacheSupported", 1),
+        (80, "LocalL1CacheSupported", 1),
+        (81, "MaxSharedMemoryPerMultiprocessor", config.shared_bytes),
+        (82, "MaxRegistersPerMultiprocessor", config.registers),
+        (83, "ManagedMemory", 1),
+        (87, "SingleToDoublePrecisionPerfRatio", 64),
+        (95, "CooperativeLaunch", 1),
+        (97, "MaxSharedMemoryPerBlockOptin", config.shared_bytes),
+        (106, "MaxBlocksPerMultiprocessor", config.blocks),
+        (134, "HostNumaId", -1),
+    ]
+
+
+def attributes(config: Config) -> dict[int, int]:
+    return {
+        **dict.fromkeys(KNOWN, 0),
+        **dict.fromkeys(_EXTENTS, MAX_EXTENT),
+        **dict.fromkeys(_LAYERS, MAX_LAYERS),
+        **{number: value for number, _, value in table(config)},
+    }

@@ -1,0 +1,123 @@
+"""One program's socket: reads its requests, has its context serve them, and replies.
+
+A request that must wait is set aside, so that the program's other threads are served meanwhile.
+"""
+
+import contextlib
+import os
+import socket
+import traceback
+from collections.abc import Callable, Generator
+from typing import Any, NamedTuple
+
+from baikal.driver import protocol
+from baikal.driver.errors import CudaError, Error, RefusalError, require
+from baikal.driver.protocol import HEADER, Request, Values
+from baikal.driver.session import Session, Shared
+from baikal.driver.streams import Waiting
+from baikal.driver.transport import DeviceLostError
+
+MAX_PENDING = 4096
+"""With this many commands queued, a program's calls block until the device has caught up."""
+_RECEIVE_BYTES = 1 << 16
+
+
+class _Call(NamedTuple):
+    request: Request
+    tag: int
+    steps: Waiting[Any]
+
+
+class Connection:
+    def __init__(self, shared: Shared, peer: socket.socket, program: str) -> None:
+        self.peer = peer
+        self._log = shared.log
+        self._session = Session(shared, program)
+        self._received = bytearray()
+        self._waiting: dict[_Call, Callable[[], object]] = {}
+        self._deferred = Error.SUCCESS
+        """The failure of a posted request, which the next synchronisation reports."""
+        with contextlib.suppress(ConnectionError):
+            socket.send_fds(peer, [b"\0"], [shared.device.memory.fd], socket.MSG_NOSIGNAL)
+
+    @property
+    def has_room(self) -> bool:
+        return self._session.context.streams.owner.pending < MAX_PENDING
+
+    def receive(self) -> bool:
+        """Serves the requests that have arrived. False once the program has gone."""
+        try:
+            chunk = self.peer.recv(_RECEIVE_BYTES)
+        except ConnectionError:
+            return False
+        self._received += chunk
+        while len(self._received) >= HEADER.size:
+            size_bytes, tag, number, _ = HEADER.unpack_from(self._received)
+            if number >= len(protocol.REQUESTS):
+                self._log.say(f"{self._session.program} does not speak this driver's protocol", failure=True)
+                return False
+            if len(self._received) < (end := HEADER.size + size_bytes):
+                break
+            request, payload = protocol.REQUESTS[number], bytes(self._received[HEADER.size : end])
+            del self._received[:end]
+            self._advance(_Call(request, tag, self._serve(request, payload)))
+        return bool(chunk)
+
+    def resume(self) -> bool:
+        """Goes on with the requests whose wait is over, and says whether there were any."""
+        ready = [call for call, condition in self._waiting.items() if condition()]
+        for call in ready:
+            del self._waiting[call]
+            self._advance(call)
+        return bool(ready)
+
+    def close(self) -> None:
+        self.peer.close()
+        self._session.context.close()
+
+    def _serve(self, request: Request, payload: bytes) -> Waiting[Any]:
+        context = self._session.context
+        if request.name not in protocol.DESPITE_STICKY_ERROR:
+            require(not context.streams.owner.error, context.streams.owner.error)
+        result = getattr(getattr(context, request.part), request.name)(*request.decode(payload))
+        return (yield from result) if isinstance(result, Generator) else result
+
+    def _advance(self, call: _Call) -> None:
+        try:
+            self._waiting[call] = next(call.steps)
+        except StopIteration as end:
+            results = () if end.value is None else end.value if isinstance(end.value, tuple) else (end.value,)
+            self._reply(call, Error.SUCCESS, results)
+        except CudaError as error:
+            if str(error):
+                self._log.say(str(error), failure=isinstance(error, RefusalError))
+            self._reply(call, error.error)
+        except DeviceLostError:
+            raise
+        except Exception as error:  # a bug of ours, which must not pass for a result
+            details = (
+                f"\n{traceback.format_exc()}" if os.environ.get("BAIKAL_DEBUG") else " (BAIKAL_DEBUG=1 shows where)"
+            )
+            self._log.say(f"internal error in {call.request.name}: {error!r}{details}", failure=True)
+            self._reply(call, Error.UNKNOWN)
+
+    def _reply(self, call: _Call, status: Error, results: Values = ()) -> None:
+        sticky, output = self._session.context.streams.owner.error, b""
+        if not call.tag:
+            if status and not sticky:
+                self._log.say(f"an asynchronous {call.request.name} failed with {status.name}")
+                self._deferred = self._deferred or status
+            return
+        if call.request.name in protocol.SYNCHRONISING:
+            output = b"".join(_message(fd, 0, 0, bytes(text)) for fd, text in self._session.output.items())
+            self._session.output.clear()
+            if not (status or results):
+                status, self._deferred = self._deferred, Error.SUCCESS
+        with contextlib.suppress(ConnectionError):
+            self.peer.sendall(
+                output + _message(call.tag, status, sticky, protocol.encode(results)), socket.MSG_NOSIGNAL
+            )
+
+
+def _message(tag: int, status: int, sticky: int, payload: bytes) -> bytes:
+    return HEADER.pack(len(payload), tag, status, sticky) + payload

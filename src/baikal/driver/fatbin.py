@@ -1,0 +1,107 @@
+"""Finds the PTX in the fat binaries that nvcc embeds in a program.
+
+A container holds one source file's code for several targets, as machine code or PTX, each plain or compressed.
+"""
+
+import struct
+from collections.abc import Iterator
+from pathlib import PurePath
+from typing import NamedTuple
+
+import lz4.block
+import zstandard
+
+from baikal.driver.errors import Error, RefusalError
+from baikal.driver.protocol import COMPUTE_CAPABILITY
+from baikal.ptx import Source
+
+NO_PTX = (
+    "holds no PTX, only machine code for NVIDIA's GPUs; "
+    f"compile it with -arch=compute_{COMPUTE_CAPABILITY}, or add -gencode arch=compute_87,code=compute_87"
+)
+MAX_TEXT_BYTES = 1 << 30
+
+_MAGIC = 0xBA55_ED50
+_CONTAINER = struct.Struct("<I2xHQ")
+_ENTRY = struct.Struct("<H2xIQI8xIIIQ8xQ")
+_PTX = 1
+_LZ4, _ZSTD = 0x2000, 0x8000
+
+
+class Entry(NamedTuple):
+    is_ptx: bool
+    target: int
+    file: str
+    """Known only if it was compiled with -G or -lineinfo."""
+    flags: int
+    payload: bytes
+    text_bytes: int
+
+    def text(self) -> bytes:
+        if self.text_bytes > MAX_TEXT_BYTES:
+            raise _damaged(f"it claims {self.text_bytes:,} bytes of PTX")
+        try:
+            if self.flags & _ZSTD:
+                text = zstandard.ZstdDecompressor().stream_reader(self.payload).read(self.text_bytes)
+            elif self.flags & _LZ4:
+                text = lz4.block.decompress(self.payload, uncompressed_size=self.text_bytes)
+            else:
+                text = self.payload
+        except (zstandard.ZstdError, lz4.block.LZ4BlockError):
+            raise _damaged("its PTX does not decompress") from None
+        return text.partition(b"\0")[0]
+
+
+def containers(data: bytes) -> Iterator[list[Entry]]:
+    """The entries of each container in `data`. Zeros may lie between containers, as in an ELF section."""
+    start = 0
+    while start < len(data):
+        if not data[start]:
+            start += 1
+            continue
+        magic, header_bytes, size_bytes = _unpack(_CONTAINER, data, start)
+        end = start + header_bytes + size_bytes
+        if magic != _MAGIC or header_bytes < _CONTAINER.size or end > len(data):
+            raise _damaged("a container's header is wrong")
+        yield list(_entries(data[start + header_bytes : end]))
+        start = end
+
+
+def sources(data: bytes, program: str) -> list[Source]:
+    """The PTX to link, from the containers of one module. `program` names texts that do not name themselves."""
+    chosen = [min(texts, key=_distance) for entries in containers(data) if (texts := [e for e in entries if e.is_ptx])]
+    if not chosen:
+        raise RefusalError(Error.NO_KERNEL_IMAGE_FOR_DEVICE, f"{program} {NO_PTX}")
+    # Device linking adds NVIDIA's device runtime, a megabyte of PTX for the newest target alone.
+    chosen = [entry for entry in chosen if entry.target <= COMPUTE_CAPABILITY] or chosen
+    unnamed = [program] if len(chosen) == 1 else [f"{program}.{n + 1}" for n in range(len(chosen))]
+    return [Source(f"{PurePath(entry.file).stem or name}.ptx", entry.text()) for entry, name in zip(chosen, unnamed)]
+
+
+def _distance(entry: Entry) -> tuple[bool, int]:
+    """The highest target that is not above ours comes first, then the lowest above."""
+    return entry.target > COMPUTE_CAPABILITY, abs(entry.target - COMPUTE_CAPABILITY)
+
+
+def _entries(data: bytes) -> Iterator[Entry]:
+    start = 0
+    while start < len(data):
+        kind, header_bytes, size_bytes, packed_bytes, target, name, name_bytes, flags, text_bytes = _unpack(
+            _ENTRY, data, start
+        )
+        body, end = start + header_bytes, start + header_bytes + size_bytes
+        if header_bytes < _ENTRY.size or end > len(data):
+            raise _damaged("an entry's header is wrong")
+        file = data[start + name : start + name + name_bytes].partition(b"\0")[0].decode(errors="replace")
+        yield Entry(kind == _PTX, target, file, flags, data[body : body + (packed_bytes or size_bytes)], text_bytes)
+        start = end
+
+
+def _unpack(layout: struct.Struct, data: bytes, start: int) -> tuple[int, ...]:
+    if start + layout.size > len(data):
+        raise _damaged("it is cut short")
+    return layout.unpack_from(data, start)
+
+
+def _damaged(why: str) -> RefusalError:
+    return RefusalError(Error.INVALID_KERNEL_IMAGE, f"the program's fat binary is damaged: {why}")

@@ -1,0 +1,176 @@
+"""Modules, with their variables and kernels. A kernel is assembled when it is first needed, for the block at hand."""
+
+from __future__ import annotations
+
+import contextlib
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from baikal import ptx
+from baikal.arch.config import WARP_SIZE
+from baikal.arch.kernel import Kernel
+from baikal.driver import fatbin
+from baikal.driver.device import Device
+from baikal.driver.errors import CudaError, Error, RefusalError, require
+from baikal.driver.handles import Handles
+from baikal.driver.memory import Memory
+from baikal.driver.protocol import Kind
+from baikal.driver.streams import Streams
+
+Shape = tuple[int, int, int]
+
+_MAX_DYNAMIC_SHARED_BYTES, _CARVEOUT = 8, 9
+"""Numbered as `cudaFuncAttribute`."""
+
+
+@dataclass
+class Module:
+    linked: ptx.Module
+    variables: dict[str, int] = field(default_factory=dict)
+    """The address of each."""
+    code: dict[bytes, int] = field(default_factory=dict)
+    """Where in device memory each piece of code has been loaded."""
+
+
+@dataclass
+class Function:
+    module: Module
+    entry: ptx.Entry
+    kernels: dict[Shape, Kernel | RefusalError] = field(default_factory=dict)
+    max_dynamic_bytes: int | None = None
+    """None until the program sets it."""
+    carveout: int = -1
+
+
+class Modules:
+    def __init__(self, device: Device, memory: Memory, streams: Streams, program: str, cache: Path | None) -> None:
+        self.functions = Handles[Function](Error.INVALID_DEVICE_FUNCTION)
+        self._device, self._memory, self._streams, self._program, self._cache = device, memory, streams, program, cache
+        self._config = device.config
+        self._modules = Handles[Module]()
+
+    def load_module(self, containers: bytes) -> int:
+        with _refusing():
+            module = Module(ptx.link(fatbin.sources(containers, self._program)))
+        variables = module.linked.variables
+        try:
+            for name, variable in variables.items():
+                kind = Kind.MANAGED if variable.managed else Kind.INTERNAL
+                module.variables[name] = self._memory.reserve(
+                    variable.size_bytes, alignment=variable.alignment, kind=kind
+                )
+        except CudaError:
+            self._release(module)
+            raise
+        for name, address in module.variables.items():
+            self._memory.store(address, variables[name].image(module.variables.__getitem__))
+        return self._modules.add(module)
+
+    def unload_module(self, module: int) -> None:
+        unloaded = self._modules.pop(module)
+        self._streams.when_idle(lambda: self._release(unloaded))
+
+    def find_function(self, module: int, name: bytes) -> tuple[int, int, bytes]:
+        found = self._modules[module]
+        if not (entry := found.linked.kernels.get(text := name.decode(errors="replace"))):
+            raise RefusalError(Error.NO_KERNEL_IMAGE_FOR_DEVICE, f"the object with kernel {text} {fatbin.NO_PTX}")
+        places = b"".join(struct.pack("<2I", place.offset, place.size_bytes) for place in entry.parameters)
+        return self.functions.add(Function(found, entry)), entry.parameter_bytes, places
+
+    def find_variable(self, module: int, name: bytes) -> tuple[int, int]:
+        found, key = self._modules[module], name.decode(errors="replace")
+        require(key in found.variables, Error.SYMBOL_NOT_FOUND)
+        return found.variables[key], found.linked.variables[key].size_bytes
+
+    def describe_function(self, function: int) -> tuple[int, ...]:
+        found = self.functions[function]
+        kernel = self._typical_kernel(found)
+        constant_bytes = sum(v.size_bytes for v in found.module.linked.variables.values() if v.space == "const")
+        return (
+            kernel.shared_bytes,
+            constant_bytes,
+            kernel.local_bytes,
+            self.max_threads(found),
+            kernel.registers,
+            found.entry.target,
+            self.max_dynamic_bytes(found, kernel),
+            found.carveout,
+        )
+
+    def set_function_attribute(self, function: int, attribute: int, value: int) -> None:
+        found = self.functions[function]
+        if attribute == _MAX_DYNAMIC_SHARED_BYTES:
+            require(0 <= value <= self._config.shared_bytes - self._typical_kernel(found).shared_bytes)
+            found.max_dynamic_bytes = value
+        else:
+            require(attribute == _CARVEOUT and -1 <= value <= 100)
+            found.carveout = value
+
+    def occupancy(self, function: int, threads: int, dynamic_bytes: int) -> int:
+        found = self.functions[function]
+        require(threads > 0)
+        if threads > self.max_threads(found):
+            return 0
+        kernel = self._typical_kernel(found)
+        if dynamic_bytes > self.max_dynamic_bytes(found, kernel):
+            return 0
+        if kernel.registers > self._config.max_registers(threads):
+            kernel = self.assemble(found, (threads, 1, 1))
+        return self._config.resident_blocks(threads, kernel.registers, kernel.shared_bytes + dynamic_bytes)
+
+    def max_threads(self, function: Function) -> int:
+        """Registers set no limit, since the assembler spills to fit the block."""
+        return min(self._config.max_block_threads, function.entry.max_threads or self._config.max_block_threads)
+
+    def max_dynamic_bytes(self, function: Function, kernel: Kernel) -> int:
+        if function.max_dynamic_bytes is None:
+            return max(0, self._config.max_block_shared_bytes - kernel.shared_bytes)
+        return function.max_dynamic_bytes
+
+    def assemble(self, function: Function, block: Shape) -> Kernel:
+        if block not in function.kernels:
+            try:
+                with _refusing():
+                    linked, name = function.module.linked, function.entry.name
+                    function.kernels[block] = ptx.assemble(linked, name, self._config, block, self._cache)
+            except RefusalError as refusal:
+                function.kernels[block] = refusal
+        if isinstance(kernel := function.kernels[block], RefusalError):
+            raise kernel.with_traceback(None)
+        return kernel
+
+    def load_code(self, module: Module, kernel: Kernel) -> tuple[int, bool]:
+        """Where the code is, and whether it has only just been put there."""
+        if kernel.code in module.code:
+            return module.code[kernel.code], False
+        if (address := self._device.code.allocate(len(kernel.code))) is None:
+            raise RefusalError(Error.MEMORY_ALLOCATION, f"the device has no room for the code of {kernel.name}")
+        self._device.store(address, kernel.code)
+        module.code[kernel.code] = address
+        return address, True
+
+    def close(self) -> None:
+        for module in self._modules.values():
+            self._release(module)
+
+    def _typical_kernel(self, function: Function) -> Kernel:
+        """One that tells what the function needs when its block leaves it all the registers that it wants."""
+        x, y, z = function.entry.required_block or (min(WARP_SIZE, self.max_threads(function)), 1, 1)
+        return self.assemble(function, (x, y, z))
+
+    def _release(self, module: Module) -> None:
+        for address in module.variables.values():
+            self._memory.release(address)
+        for address in module.code.values():
+            self._device.code.free(address)
+
+
+@contextlib.contextmanager
+def _refusing() -> Iterator[None]:
+    try:
+        yield
+    except ptx.PtxError as error:
+        code = Error.NOT_SUPPORTED if isinstance(error, ptx.UnsupportedError) else Error.INVALID_PTX
+        raise RefusalError(code, str(error)) from None

@@ -1,0 +1,87 @@
+"""The driver's one loop: programs that connect, their requests, and the device's interrupt.
+
+The socket is in Linux's abstract namespace, so it leaves no file behind. Each end checks that the other has its user.
+"""
+
+import contextlib
+import os
+import secrets
+import select
+import socket
+import struct
+import time
+from pathlib import Path
+
+from baikal.driver.connection import Connection
+from baikal.driver.faults import readable
+from baikal.driver.session import Shared
+
+_WATCH_SECONDS = 0.1
+_CREDENTIALS = struct.Struct("iII")
+_HUNG_UP = select.POLLRDHUP | select.POLLHUP | select.POLLERR
+
+
+class Server:
+    def __init__(self, shared: Shared) -> None:
+        self.socket_name = f"baikal-{secrets.token_hex(16)}"
+        self._shared = shared
+        self._connections: dict[int, Connection] = {}
+        self._next_watch = 0.0
+        self._cycles = 0
+        self._listener = socket.socket(socket.AF_UNIX)
+        self._listener.bind(f"\0{self.socket_name}")
+        self._listener.listen()
+
+    def serve(self, until: int) -> None:
+        """Returns when the file descriptor `until` becomes readable."""
+        queue, interrupt = self._shared.queue, self._shared.device.transport.fileno()
+        while True:
+            events = self._wait(until, interrupt, self._listener.fileno())
+            if interrupt in events:
+                queue.serve_interrupt()
+            for descriptor, connection in list(self._connections.items()):
+                if descriptor in events and (events[descriptor] & _HUNG_UP or not connection.receive()):
+                    self._connections.pop(descriptor).close()
+            if until in events:
+                return
+            if self._listener.fileno() in events:
+                self._accept()
+            if queue.running and time.monotonic() >= self._next_watch:
+                self._next_watch = time.monotonic() + _WATCH_SECONDS
+                self._cycles = queue.watch()
+            while sum(connection.resume() for connection in self._connections.values()):
+                pass  # one request's end may be what another waits for
+
+    def activity(self) -> str | None:
+        """What the device is doing, if anything. Any thread may ask."""
+        if not (work := self._shared.queue.running):
+            return None
+        return f"cycle {self._cycles:,}, {readable(work.kernel.name) if work.kernel else 'copying'}"
+
+    def close(self) -> None:
+        """Hangs up on every program. It leaves the device alone, which may have been lost."""
+        self._listener.close()
+        for connection in self._connections.values():
+            connection.peer.close()
+
+    def _wait(self, *others: int) -> dict[int, int]:
+        poll = select.poll()
+        for descriptor in others:
+            poll.register(descriptor, select.POLLIN)
+        for descriptor, connection in self._connections.items():
+            poll.register(descriptor, _HUNG_UP | (select.POLLIN if connection.has_room else 0))
+        return dict(poll.poll(1000 * _WATCH_SECONDS if self._shared.queue.running else None))
+
+    def _accept(self) -> None:
+        peer, _ = self._listener.accept()
+        pid, user, _ = _CREDENTIALS.unpack(peer.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size))
+        if user == os.geteuid():
+            self._connections[peer.fileno()] = Connection(self._shared, peer, _program_name(pid))
+        else:
+            peer.close()
+
+
+def _program_name(pid: int) -> str:
+    with contextlib.suppress(OSError):
+        return Path(f"/proc/{pid}/exe").readlink().name
+    return "program"

@@ -1,0 +1,83 @@
+"""What the driver keeps for one program: its context, and what outlasts a reset of it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from baikal.driver.attributes import attributes
+from baikal.driver.device import Device
+from baikal.driver.errors import Error, Log, RefusalError, require
+from baikal.driver.launcher import Launcher
+from baikal.driver.memory import Memory
+from baikal.driver.modules import Modules
+from baikal.driver.queue import Queue
+from baikal.driver.services import Services
+from baikal.driver.streams import Streams, Waiting
+from baikal.driver.textures import Textures
+from baikal.driver.transfers import Transfers
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What all programs have in common."""
+
+    device: Device
+    queue: Queue
+    log: Log
+    kernel_cache: Path | None = None
+
+
+class Context:
+    """Each attribute is a part that serves requests, as `protocol.REQUESTS` assigns them."""
+
+    def __init__(self, shared: Shared, session: Session, window: int) -> None:
+        device = shared.device
+        self.session = session
+        self.memory = Memory(device, window)
+        self.streams = Streams(shared.queue)
+        self.transfers = Transfers(device, self.memory, self.streams)
+        self.textures = Textures(self.memory, self.streams)
+        self.services = Services(self.memory, shared.log, session.write)
+        self.modules = Modules(device, self.memory, self.streams, session.program, shared.kernel_cache)
+        self.launcher = Launcher(device.config, self.memory, self.streams, self.modules, self.services)
+
+    def close(self) -> None:
+        for part in (self.streams, self.transfers, self.modules, self.memory):
+            part.close()
+
+
+class Session:
+    def __init__(self, shared: Shared, program: str) -> None:
+        self.program = program
+        self.context = Context(shared, self, window=0)
+        self.output: dict[int, bytearray] = {}
+        """What kernels have printed since the program last waited, by file descriptor."""
+        self._shared = shared
+        self._attributes = attributes(shared.device.config)
+
+    def write(self, descriptor: int, text: bytes) -> None:
+        self.output.setdefault(descriptor, bytearray()).extend(text)
+
+    def open(self, window: int) -> tuple[int, int]:
+        self._renew(window)
+        return self._shared.device.staging.start, self._shared.device.staging.size_bytes
+
+    def describe_device(self) -> tuple[int, bytes]:
+        device = self._shared.device
+        return device.heap.size_bytes, f"Baikal {device.config}".encode()
+
+    def attribute(self, attribute: int) -> int:
+        require(attribute in self._attributes)
+        return self._attributes[attribute]
+
+    def reset(self) -> Waiting[None]:
+        yield lambda: not self.context.streams.owner.pending
+        self._renew(self.context.memory.window)
+
+    def refuse(self, why: bytes) -> None:
+        raise RefusalError(Error.NOT_SUPPORTED, f"{self.program} {why.decode(errors='replace')}")
+
+    def _renew(self, window: int) -> None:
+        self.context.close()
+        self.context = Context(self._shared, self, window)

@@ -1,0 +1,53 @@
+"""What the device has done, from the records that it writes itself."""
+
+import dataclasses
+from collections import Counter
+from typing import Any
+
+from baikal.arch.commands import Command, Copy, Fill, Record
+from baikal.arch.config import Config
+from baikal.arch.kernel import Kernel
+
+VERSION = 1
+_PLURALS = {"kernel": "kernels", "copy": "copies", "fill": "fills"}
+
+
+class Statistics:
+    def __init__(self, *, detailed: bool) -> None:
+        """Unless `detailed`, only the totals are kept."""
+        self._detailed = detailed
+        self._operations: list[dict[str, Any]] = []
+        self._counts: Counter[str] = Counter()
+        self._cycles: Counter[str] = Counter()
+
+    def add(self, command: Command, kernel: Kernel | None, record: Record) -> None:
+        details: dict[str, Any]
+        if kernel:
+            kind, details = "kernel", {"name": kernel.name, "warp_instructions": record.warp_instructions}
+        elif isinstance(command, Copy | Fill):
+            kind, details = command.opcode.name.lower(), {"bytes": command.size_bytes}
+        else:
+            return
+        self._counts[kind] += 1
+        self._cycles[kind] += record.end - record.start
+        if self._detailed:
+            self._operations.append(
+                {"kind": kind, "ready": record.ready, "start": record.start, "end": record.end, **details}
+            )
+
+    def summary(self) -> str:
+        """For example `900 in 1 kernel, 300 in 2 copies`."""
+        return ", ".join(
+            f"{self._cycles[kind]:,} in {count:,} {kind if count == 1 else plural}"
+            for kind, plural in _PLURALS.items()
+            if (count := self._counts[kind])
+        )
+
+    def report(self, device: str, config: Config, cycles: int) -> dict[str, Any]:
+        return {
+            "version": VERSION,
+            "device": device,
+            "config": dataclasses.asdict(config),
+            "cycles": cycles,
+            "operations": self._operations,
+        }
