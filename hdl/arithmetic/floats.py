@@ -67,12 +67,3 @@ def rounds_away(rounding: Any, negative: Any) -> Value:
 def rounds_up(rounding: Any, negative: Any, *, odd: Any, half: Any, sticky: Any) -> Value:
     """Whether a magnitude grows by one. `half` is the first bit that it lost, `sticky` any of the others."""
     return Mux(rounding == Rounding.RN, half & (odd | sticky), rounds_away(rounding, negative) & (half | sticky))
-
-
-def leading_zeros(bits: Any) -> Value:
-    """The zeros above the highest one. The width is a power of two, and the lowest bit counts as a one."""
-    if len(bits) == 2:
-        return ~bits[1]
-    half = len(bits) // 2
-    empty = bits[half:] == 0
-    return Cat(Mux(empty, leading_zeros(bits[:half]), leading_zeros(bits[half:])), empty)

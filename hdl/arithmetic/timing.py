@@ -7,7 +7,7 @@ logic shows its cycle at every use, and a value that is needed later than it is 
 from collections.abc import Sequence
 from typing import Any
 
-from amaranth import Module, Mux, Signal, Value
+from amaranth import Module, Signal
 
 LATENCY = 10
 
@@ -51,12 +51,3 @@ class Stages:
 
 Timeline = Sequence[Any]
 """A decoded instruction in each cycle of its life."""
-
-
-def only_if(condition: Any, value: Any) -> Value:
-    """`value` or 0. Just before a register this is free: it becomes the flip-flops' synchronous reset."""
-    return Mux(condition, value, 0)
-
-
-def invert_if(condition: Any, value: Any) -> Value:
-    return Mux(condition, ~value, value)

@@ -9,9 +9,10 @@ from typing import Any
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data
 
+from baikal.hdl.arithmetic.gates import only_if
 from baikal.hdl.arithmetic.lane.control import ONES, A, B, Choice
 from baikal.hdl.arithmetic.lane.operands import Operands
-from baikal.hdl.arithmetic.timing import Staged, Stages, Timeline, only_if
+from baikal.hdl.arithmetic.timing import Staged, Stages, Timeline
 
 
 class Order(data.Struct):

@@ -16,9 +16,10 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import data
 
 from baikal.hdl.arithmetic.floats import BIAS, FRACTION_BITS, Float32
+from baikal.hdl.arithmetic.gates import add, invert_if, only_if
 from baikal.hdl.arithmetic.lane.operands import Operand, Operands
 from baikal.hdl.arithmetic.lane.shifter import STEP, power_of_two
-from baikal.hdl.arithmetic.timing import Staged, Stages, Timeline, invert_if, only_if
+from baikal.hdl.arithmetic.timing import Staged, Stages, Timeline
 
 WINDOW_BITS = 54
 _C_TOP = 52
@@ -55,14 +56,15 @@ def fused_sum(m: Module, control: Timeline, operands: Operands, product: Staged)
     zero_product = s.wire("zero_product", zero_product)
     outline = s.register(2, "outline", _outline(s, now, operands, zero_product))
     distance, far, exponent = _place(s, now, operands, zero_product)
-    addend = _align(s, operands.c, distance)
+    addend = s.register(4, "addend", invert_if(outline[3].subtract, _align(s, operands.c, distance)))
 
     bits = product[4][: 2 * (FRACTION_BITS + 1)]
     under = Const(0, _PRODUCT_BOTTOM - 1)
-    placed = s.wire("placed", Mux(far[4], Cat(bits[:_FAR].any(), under, bits[_FAR:]), Cat(0, under, bits)))
-    subtract = outline[4].subtract
-    total = Cat(subtract, placed) + Cat(subtract, invert_if(subtract, s.wire("addend", addend[4], WINDOW_BITS + 1)))
-    return Sum(s.register(5, "window", total[1:], signed(WINDOW_BITS + 1)), exponent, outline)
+    placed = s.wire(
+        "placed", Mux(far[4], Cat(bits[:_FAR].any(), under, bits[_FAR:]), Cat(0, under, bits)), WINDOW_BITS + 1
+    )
+    total = add(addend[4], placed, outline[4].subtract)
+    return Sum(s.register(5, "window", total, signed(WINDOW_BITS + 1)), exponent, outline)
 
 
 def _outline(s: Stages, now: Any, operands: Operands, zero_product: Any) -> Any:
@@ -106,8 +108,8 @@ def _place(s: Stages, now: Any, operands: Operands, zero_product: Any) -> tuple[
     return distance, is_far, s.register(3, "exponent", Mux(is_pinned[2], of_c, of_product), 9)
 
 
-def _align(s: Stages, c: Operand, distance: Any) -> Staged:
-    """In cycle 4, the significand of `c` at its place in the window."""
+def _align(s: Stages, c: Operand, distance: Any) -> Value:
+    """In cycle 3, the significand of `c` at its place in the window."""
     power = s.register(2, "power", power_of_two(~distance[:4]))
     steps = s.register(2, "steps", distance[4:])
     hidden = s.register(2, "hidden", ~c.kind[1].tiny)
@@ -115,10 +117,10 @@ def _align(s: Stages, c: Operand, distance: Any) -> Staged:
     fine = s.register(3, "fine", Cat(c.flushed[2][:FRACTION_BITS], hidden[2]) * power[2], bits)
 
     highest = s.wire("highest", fine[3].shift_left(_C_TOP + 1 - bits))
-    aligned = Signal(_C_TOP + 1)
+    aligned = Signal(WINDOW_BITS + 1)
     with s.m.Switch(steps[3]):
         for step in range(4):
             with s.m.Case(step):
                 kept = step * STEP + 1
                 s.m.d.comb += aligned.eq(Cat(highest[:kept].any(), highest[kept:]))
-    return s.register(4, "aligned", aligned)
+    return aligned

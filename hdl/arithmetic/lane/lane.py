@@ -17,10 +17,11 @@ A unit that an instruction does not use gives 0, so results meet in ORs, six to 
 
 from typing import Any
 
-from amaranth import Cat, Module, Mux
+from amaranth import Module, Mux
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from baikal.hdl.arithmetic.gates import add, invert_if, only_if
 from baikal.hdl.arithmetic.lane.bitwise import bitwise, compare, predicate
 from baikal.hdl.arithmetic.lane.control import Control
 from baikal.hdl.arithmetic.lane.fma import fused_sum
@@ -28,7 +29,7 @@ from baikal.hdl.arithmetic.lane.multiplier import dot, multiply
 from baikal.hdl.arithmetic.lane.normalise import normalise
 from baikal.hdl.arithmetic.lane.operands import Operands, receive
 from baikal.hdl.arithmetic.lane.shifter import funnel
-from baikal.hdl.arithmetic.timing import LATENCY, Staged, Stages, invert_if, only_if
+from baikal.hdl.arithmetic.timing import LATENCY, Staged, Stages
 
 
 class Lane(wiring.Component):
@@ -54,7 +55,7 @@ class Lane(wiring.Component):
         integer, carry = self._add(m, operands, product, terms)
         floating = normalise(m, control, fused_sum(m, control, operands, product))
 
-        s = Stages(m, "result")
+        s = Stages(m, "outputs")
         m.d.comb += [
             self.d.eq(s.register(LATENCY, "d", floating | integer[9] | self.quarter_result)[LATENCY]),
             self.pd.eq(s.register(8, "pd", predicate(m, control, operands, order)[7] | carry[7])[LATENCY]),
@@ -74,5 +75,5 @@ class Lane(wiring.Component):
         y = s.register(3, "addend", only_if(control[2].addend, operands.c.flushed[2]))
         carry = s.register(6, "carry_in", Mux(control[5].carry, operands.pa[5], control[5].subtract))
 
-        total = s.wire("total", Cat(carry[6], x[6]) + Cat(carry[6], invert_if(control[6].subtract, y[6])))
-        return s.register(7, "sum", total[1:33]), s.register(7, "carry", total[33])
+        total = s.wire("total", add(x[6], invert_if(control[6].subtract, y[6]), carry[6]))
+        return s.register(7, "sum", total[:32]), s.register(7, "carry", total[32])

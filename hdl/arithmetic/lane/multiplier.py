@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from amaranth import Cat, Const, Module, Mux, Value, signed
+from amaranth import Cat, Const, Module, Mux, Value
 
 from baikal.hdl.arithmetic.floats import FRACTION_BITS
+from baikal.hdl.arithmetic.gates import only_if
 from baikal.hdl.arithmetic.lane.operands import Operand, Operands
-from baikal.hdl.arithmetic.timing import Staged, Stages, Timeline, only_if
+from baikal.hdl.arithmetic.timing import Staged, Stages, Timeline
 
 
 def _extended(value: Any, is_signed: Any) -> Value:
@@ -60,4 +61,4 @@ def dot(m: Module, control: Timeline, operands: Operands) -> Staged:
     evens, odds = (
         s.register(4, name, x + y) for name, (x, y) in zip(("evens", "odds"), zip(*pairs, strict=True), strict=True)
     )
-    return s.register(5, "total", evens[4] + odds[4], signed(27))
+    return s.register(5, "total", evens[4] + odds[4], 32)

@@ -6,23 +6,14 @@ goes in with the rounding's own increment, which saves a carry chain and a cycle
 
 from typing import Any
 
-from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
+from amaranth import Array, Cat, Const, Module, Mux, Signal, Value, signed
 
 from baikal.arch.modifiers import Rounding
-from baikal.hdl.arithmetic.floats import (
-    BIAS,
-    FRACTION_BITS,
-    INFINITY,
-    LARGEST,
-    NAN,
-    ONE,
-    leading_zeros,
-    rounds_away,
-    rounds_up,
-)
+from baikal.hdl.arithmetic.floats import BIAS, FRACTION_BITS, INFINITY, LARGEST, NAN, ONE, rounds_away, rounds_up
+from baikal.hdl.arithmetic.gates import invert_if, leading_zeros, only_if
 from baikal.hdl.arithmetic.lane.fma import WINDOW_BITS, Sum
 from baikal.hdl.arithmetic.lane.shifter import STEP, power_of_two, shift_left
-from baikal.hdl.arithmetic.timing import Staged, Stages, Timeline, invert_if, only_if
+from baikal.hdl.arithmetic.timing import Staged, Stages, Timeline
 
 _KEPT_BITS = FRACTION_BITS + 2
 """The significand and the bit after it."""
@@ -64,7 +55,7 @@ def normalise(m: Module, control: Timeline, total: Sum) -> Value:
 
 
 def _coarse_shift(s: Stages, window: Any, room: Any) -> tuple[Staged, Staged, Staged, Staged]:
-    """Drops leading groups of sign bits. Gives what remains, its sticky bit, the room left, and whether the sum is 0."""
+    """Drops leading groups of sign bits. Gives the rest, its sticky bit, the room left, and whether the sum is 0."""
     padded = s.wire("padded", window[:WINDOW_BITS].shift_left(4 * STEP - WINDOW_BITS))
     groups = [padded.word_select(Const(index), STEP) for index in (3, 2, 1, 0)]
     empty = s.wire("empty", Cat(Mux(window[-1], group.all(), group == 0) for group in groups))
@@ -74,7 +65,9 @@ def _coarse_shift(s: Stages, window: Any, room: Any) -> tuple[Staged, Staged, St
             s.m.d.comb += steps.eq(step)
 
     width = _KEPT_BITS + STEP - 1
-    moved = s.wire("moved", padded << Cat(Const(0, 4), steps), len(padded))
+    moved = s.wire(
+        "moved", Array(padded.shift_left(step * STEP)[: len(padded)] for step in range(4))[steps], len(padded)
+    )
     return (
         s.register(6, "coarse", moved[-width:]),
         s.register(6, "lost", moved[:-width].any()),

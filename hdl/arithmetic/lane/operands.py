@@ -6,7 +6,8 @@ from typing import Any
 from amaranth import Cat, Module
 
 from baikal.hdl.arithmetic.floats import FRACTION_BITS, classify
-from baikal.hdl.arithmetic.timing import Staged, Stages, Timeline, only_if
+from baikal.hdl.arithmetic.gates import only_if
+from baikal.hdl.arithmetic.timing import Staged, Stages, Timeline
 
 
 @dataclass(frozen=True)

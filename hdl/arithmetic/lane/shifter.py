@@ -4,8 +4,9 @@ from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Value
 
+from baikal.hdl.arithmetic.gates import only_if
 from baikal.hdl.arithmetic.lane.operands import Operands
-from baikal.hdl.arithmetic.timing import Staged, Stages, Timeline, only_if
+from baikal.hdl.arithmetic.timing import Staged, Stages, Timeline
 
 STEP = 16
 """A DSP block's narrow port holds the powers of two up to this one."""

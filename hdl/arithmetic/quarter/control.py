@@ -37,6 +37,7 @@ class Control(data.Struct):
     # From the operand to a fixed-point number: see `fixed`.
     from_integer: 1
     from_half: 1
+    floor: 8
     limit: 8
     reach: 6
     slides: 1
@@ -77,7 +78,8 @@ class Control(data.Struct):
 
 def _sliding(places: int, limit: int) -> dict[str, Any]:
     """The fixed-point number is the operand with `places` bits after the point, up to the exponent `limit`."""
-    return {"slides": 1, "limit": BIAS + limit, "reach": POINT + places + limit - FRACTION_BITS}
+    reach = POINT + places + limit - FRACTION_BITS
+    return {"slides": 1, "floor": BIAS + limit - reach, "limit": BIAS + limit, "reach": reach}
 
 
 def _significand(places: int) -> dict[str, Any]:

@@ -8,9 +8,10 @@ from amaranth.lib import data, memory
 
 from baikal.arch import sfu
 from baikal.hdl.arithmetic.floats import BIAS
+from baikal.hdl.arithmetic.gates import invert_if, only_if
 from baikal.hdl.arithmetic.quarter.control import Scale
 from baikal.hdl.arithmetic.quarter.fixed import Fixed
-from baikal.hdl.arithmetic.timing import Staged, Stages, Timeline, invert_if, only_if
+from baikal.hdl.arithmetic.timing import Staged, Stages, Timeline
 
 _TERMS = ("constant", "linear", "quadratic")
 _ROM_BITS = 36

@@ -1,7 +1,8 @@
 """From an operand to a rounded 32-bit fixed-point number, with which every conversion and special function begins.
 
 A float's significand is shifted left by `reach` bits, of which `POINT` are then rounded away. If it `slides`, it is
-shifted one bit less for each binade that it lies below the exponent `limit`. The binades above are its excess.
+shifted one bit less for each binade that it lies below the exponent `limit`, and so not at all at `floor`. The
+binades above `limit` are its excess.
 """
 
 from dataclasses import dataclass
@@ -10,8 +11,9 @@ from typing import Any
 from amaranth import Cat, Const, Module, Mux, Signal
 
 from baikal.hdl.arithmetic.floats import FRACTION_BITS, Float16, Float32, classify, rounds_up
+from baikal.hdl.arithmetic.gates import invert_if, only_if
 from baikal.hdl.arithmetic.quarter.control import POINT
-from baikal.hdl.arithmetic.timing import Staged, Stages, Timeline, invert_if, only_if
+from baikal.hdl.arithmetic.timing import Staged, Stages, Timeline
 
 _COARSE = 16
 
@@ -35,8 +37,9 @@ def to_fixed(m: Module, control: Timeline, word: Staged) -> Fixed:
     significand = only_if(~(kind.tiny & now.ftz), Cat(operand.fraction, ~kind.tiny))
 
     excess = s.wire("excess", operand.exponent - now.limit)
-    slid = s.wire("slid", excess + now.reach)
-    distance = s.wire("distance", Mux(now.slides & (excess < 0), only_if(slid >= 0, slid), now.reach), 6)
+    slid = s.wire("slid", Float32(word[1]).exponent - now.floor)
+    slides = s.wire("slides", now.slides & (Float32(word[1]).exponent < now.limit))
+    distance = s.wire("distance", Mux(slides, only_if(slid >= 0, slid), now.reach), 6)
     fine = s.register(2, "fine", only_if(~now.from_integer, s.wire("significand", significand) << distance[:4]))
     steps = s.register(2, "steps", distance[4:])
     integer = s.register(2, "integer", only_if(now.from_integer, word[1]))

@@ -6,8 +6,9 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value
 
 from baikal.arch.modifiers import Rounding
 from baikal.hdl.arithmetic.floats import HALF_BIAS, Bfloat16, Float16, fraction_bits, rounds_away
+from baikal.hdl.arithmetic.gates import only_if
 from baikal.hdl.arithmetic.quarter.fixed import Fixed
-from baikal.hdl.arithmetic.timing import Staged, Stages, Timeline, only_if
+from baikal.hdl.arithmetic.timing import Staged, Stages, Timeline
 
 _HALF_INFINITY, _HALF_LARGEST, _HALF_NAN = 0x7C00, 0x7BFF, 0x7FFF
 

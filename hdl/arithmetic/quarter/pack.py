@@ -2,14 +2,15 @@
 
 from typing import Any
 
-from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
+from amaranth import Array, Cat, Module, Mux, Signal, Value, signed
 
 from baikal.arch import sfu
-from baikal.hdl.arithmetic.floats import FRACTION_BITS, INFINITY, NAN, leading_zeros, rounds_up
+from baikal.hdl.arithmetic.floats import FRACTION_BITS, INFINITY, NAN, rounds_up
+from baikal.hdl.arithmetic.gates import invert_if, leading_zeros, only_if
 from baikal.hdl.arithmetic.quarter.control import Outcome, Scale
 from baikal.hdl.arithmetic.quarter.curves import Point
 from baikal.hdl.arithmetic.quarter.fixed import Fixed
-from baikal.hdl.arithmetic.timing import Staged, Stages, Timeline, invert_if, only_if
+from baikal.hdl.arithmetic.timing import Staged, Stages, Timeline
 
 
 def pack(m: Module, control: Timeline, fixed: Fixed, point: Point) -> Value:
@@ -19,13 +20,14 @@ def pack(m: Module, control: Timeline, fixed: Fixed, point: Point) -> Value:
     negative = s.register(5, "negative", point.negative[4] ^ control[4].keeps_sign & fixed.negative[4])
 
     magnitude = point.magnitude[7]
-    occupied = s.wire("occupied", Cat(magnitude[start : start + 8].any() for start in range(0, 32, 8)))
+    octets = [magnitude[start : start + 8] for start in range(0, 32, 8)]
+    occupied = s.wire("occupied", Cat(octet.any() for octet in octets))
     steps = s.wire("steps", leading_zeros(occupied))
-    coarse = s.wire("coarse", magnitude << Cat(Const(0, 3), steps), 32)
-    zeros = s.register(8, "zeros", Cat(leading_zeros(coarse[-8:]), steps))
+    coarse = s.register(8, "coarse", Array(magnitude.shift_left(8 * step)[:32] for step in range(4))[steps])
+    zeros = s.register(8, "zeros", Cat(leading_zeros(s.wire("leading", Array(octets[::-1])[steps])), steps))
     zero = s.register(8, "zero", occupied == 0)
 
-    normal = s.wire("normal", s.register(8, "coarse", coarse)[8] << zeros[8][:3], 32)
+    normal = s.wire("normal", coarse[8] << zeros[8][:3], 32)
     fraction, half, sticky = normal[-1 - FRACTION_BITS : -1], normal[7], normal[:7].any()
     up = s.wire("up", rounds_up(control[8].rounding, negative[8], odd=fraction[0], half=half, sticky=sticky))
     rounded = s.register(9, "rounded", Cat(fraction, s.wire("lowered", exponent[8] - zeros[8], 10)) + up, 33)[9]

@@ -1,0 +1,32 @@
+"""Small pieces of logic, in the forms that cost an FPGA least."""
+
+from typing import Any
+
+from amaranth import Cat, Mux, Value
+
+
+def only_if(condition: Any, value: Any) -> Value:
+    """`value` or 0. Just before a register this is free: it becomes the flip-flops' synchronous reset."""
+    return Mux(condition, value, 0)
+
+
+def invert_if(condition: Any, value: Any) -> Value:
+    return Mux(condition, ~value, value)
+
+
+def add(stored: Any, computed: Any, carry: Any) -> Value:
+    """The sum of two words of one width and a `carry`, with the carry out on top.
+
+    A carry chain takes one operand past its LUTs, so only the other's logic can share them. Synthesis may swap the
+    operands of a sum, but not those of a difference.
+    """
+    return (Cat(carry, stored, 1) - Cat(1, ~computed))[1 : len(stored) + 2]
+
+
+def leading_zeros(bits: Any) -> Value:
+    """The zeros above the highest one. The width is a power of two, and the lowest bit counts as a one."""
+    if len(bits) == 2:
+        return ~bits[1]
+    half = len(bits) // 2
+    empty = bits[half:] == 0
+    return Cat(Mux(empty, leading_zeros(bits[:half]), leading_zeros(bits[half:])), empty)
