@@ -12,13 +12,45 @@ vector, a pair or an address. Templates and routines may use each other, and the
 Types are not checked: an instruction reads as many low bits of a register as its type has.
 """
 
-from baikal.ptx.library import approximate, bits, division, half, integer, single
+from baikal.ptx.library import (
+    approximate,
+    asynchronous,
+    atomics,
+    bits,
+    convert,
+    division,
+    double,
+    double_order,
+    half,
+    heap,
+    integer,
+    output,
+    single,
+    video,
+    warp,
+)
 from baikal.ptx.library.forms import ROUTINE_PREFIX, Use, find_form, find_routine
 from baikal.ptx.syntax import Statement
 
 __all__ = ["ROUTINE_PREFIX", "expand", "routine"]
 
-PARTS = (integer, bits, division, single, approximate, half)
+PARTS = (
+    integer,
+    bits,
+    division,
+    video,
+    single,
+    approximate,
+    half,
+    double,
+    double_order,
+    convert,
+    warp,
+    asynchronous,
+    atomics,
+    output,
+    heap,
+)
 """Importing a part registers its forms."""
 
 

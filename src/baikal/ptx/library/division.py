@@ -18,11 +18,14 @@ _DIVIDE_U32 = """
 
 
 def _corrections(bits: int) -> str:
-    return 2 * f"""
+    return (
+        2
+        * f"""
         setp.ge.u{bits} more, r, b;
         @more add.u{bits} q, q, 1;
         @more add.u{bits} r, r, minus_b;
     """
+    )
 
 
 @routine(".u64 q, .u64 r", ".u64 a, .u64 b")

@@ -135,7 +135,7 @@ class Routine:
 
     def text(self, *variant: str) -> str:
         def declare(registers: str) -> str:
-            return "(" + ", ".join(f".reg {register}" for register in registers.split(", ")) + ")"
+            return "(" + ", ".join(f".reg {register}" for register in registers.split(", ") if register) + ")"
 
         head = f".func {declare(self.results)} {self(*variant)} {declare(self.parameters)}"
         return f"{head}\n{{{self.body(*variant)}\nret;\n}}\n"
@@ -154,7 +154,41 @@ def routine(results: str, parameters: str) -> Callable[[Callable[..., str]], Rou
     return register
 
 
+PROVIDED: dict[str, Callable[[], str]] = {}
+
+
+def provided(name: str, result: str, parameters: str) -> Callable[[Callable[[], str]], None]:
+    """Registers a function that programs call by the ABI. Its body finds `result` and `parameters` in registers."""
+
+    def register(body: Callable[[], str]) -> None:
+        inner = routine(result, parameters)(body)
+        results, arguments = ([part.split() for part in group.split(", ") if part] for group in (result, parameters))
+
+        def declare(group: list[list[str]]) -> str:
+            return "(" + ", ".join(f".param {kind} {each}_slot" for kind, each in group) + ")"
+
+        def names(group: list[list[str]]) -> str:
+            return "(" + ", ".join(each for _, each in group) + ")"
+
+        PROVIDED[name] = lambda: (
+            f"""
+            .func {declare(results)} {name} {declare(arguments)}
+            {{
+                {"".join(f".reg {kind} {each};" for kind, each in results + arguments)}
+                {"".join(f"ld.param{kind} {each}, [{each}_slot];" for kind, each in arguments)}
+                call {when(results, f"{names(results)},")} {inner()}, {names(arguments)};
+                {"".join(f"st.param{kind} [{each}_slot], {each};" for kind, each in results)}
+                ret;
+            }}
+        """
+        )
+
+    return register
+
+
 def find_routine(name: str) -> str | None:
+    if name in PROVIDED:
+        return PROVIDED[name]()
     family, *variant = name.removeprefix(ROUTINE_PREFIX).split("__")
     return ROUTINES[family].text(*variant) if name.startswith(ROUTINE_PREFIX) and family in ROUTINES else None
 

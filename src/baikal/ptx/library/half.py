@@ -1,13 +1,14 @@
 """f16 and bf16, scalar and packed, computed in f32.
 
 A sum or a product of f16s may be rounded to f32 first, which has more than twice the precision. A fused multiply-add
-may not: it is rounded to odd, by taking whichever of the results rounded down and up has its last bit set.
+may not: it is rounded to odd.
 """
 
 from collections.abc import Callable
 
 from baikal.ptx.library.forms import Use, f32, form, when
 from baikal.ptx.library.integer import BOOLEAN, FLOAT_TEST
+from baikal.ptx.library.single import round_to_odd
 from baikal.ptx.syntax import Pair
 
 _SMALLEST_NORMAL = 2.0**-14
@@ -33,7 +34,7 @@ def _widen(use: Use, names: str, high: bool) -> str:
     return text
 
 
-_REGISTERS = ".reg .b32 a, b, c, d, size, up, low, high; .reg .pred tiny, odd;"
+_REGISTERS = ".reg .b32 a, b, c, d, size, low, high; .reg .pred tiny;"
 
 
 def _halfwise(*syntaxes: str) -> Callable[[Callable[[Use], str]], None]:
@@ -65,13 +66,7 @@ def _arithmetic(use: Use) -> str:
 
 @_halfwise("fma.rn.ftz?.sat|relu?.f16|f16x2 d, a, b, c", "fma.rn.relu?.bf16|bf16x2 d, a, b, c")
 def _fused(use: Use) -> str:
-    return f"""
-        fma.rm{use.keep("sat")}.f32 d, a, b, c;
-        fma.rp{use.keep("sat")}.f32 up, a, b, c;
-        and.b32 size, d, 1;
-        setp.ne.b32 odd, size, 0;
-        selp.b32 d, d, up, odd;
-    """
+    return round_to_odd("d", f"fma.{{}}{use.keep('sat')}.f32 {{}}, a, b, c;")
 
 
 @_halfwise("abs|neg.ftz?.f16|f16x2 d, a", "abs|neg.bf16|bf16x2 d, a")

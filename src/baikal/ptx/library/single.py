@@ -46,6 +46,22 @@ def round_single(rounding: str, ftz: bool) -> str:
     }}"""
 
 
+def round_to_odd(result: str, instruction: str) -> str:
+    """Runs `instruction`, which has `{}` for its rounding and its result, so that an inexact result is odd.
+
+    Rounding that again to at least two bits fewer gives what rounding once would.
+    """
+    return f"""{{
+        .reg .b32 below, above, last;
+        .reg .pred odd;
+        {instruction.format("rm", "below")}
+        {instruction.format("rp", "above")}
+        and.b32 last, below, 1;
+        setp.ne.b32 odd, last, 0;
+        selp.b32 {result}, below, above, odd;
+    }}"""
+
+
 def _quotient(q: str, a: str, b: str) -> str:
     return f"""{{
         .reg .f32 r, e, estimate;
