@@ -6,6 +6,8 @@ from amaranth import Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from baikal.hdl.streams import wire
+
 
 class RegisterSlice(wiring.Component):
     """Cuts every path of a stream, that of `ready` too. Latency 1, an item in every cycle."""
@@ -23,9 +25,10 @@ class RegisterSlice(wiring.Component):
         spare_valid = Signal()
         m.d.comb += [i.ready.eq(~spare_valid), o.payload.eq(front)]
 
+        # Both registers load this, so that a bit and the multiplexer before it share one LUT.
+        oldest = wire(m, Mux(spare_valid, spare, item), "oldest")
         with m.If(o.ready | ~o.valid):
-            m.d.sync += [o.valid.eq(i.valid | spare_valid), spare_valid.eq(0)]
-            m.d.sync += front.eq(Mux(spare_valid, spare, item))
+            m.d.sync += [o.valid.eq(i.valid | spare_valid), spare_valid.eq(0), front.eq(oldest)]
         with m.Elif(i.valid & i.ready):
-            m.d.sync += [spare.eq(item), spare_valid.eq(1)]
+            m.d.sync += [spare.eq(oldest), spare_valid.eq(1)]
         return m

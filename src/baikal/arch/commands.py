@@ -1,10 +1,11 @@
 """The commands of the queue, and the record that each leaves.
 
 Command number `n` is the `COMMAND_BYTES` at `QUEUE_BASE + COMMAND_BYTES * (n % QUEUE_ENTRIES)`. Commands run in order,
-one at a time. A command's entry and its constants belong to the device until COMPLETED has passed it.
+one at a time. A command's entry and its constants belong to the device from the doorbell until COMPLETED has passed it:
+they may be read at any time, so no earlier command may write them.
 
-Each class below is the only statement of its layout: packing, the hardware's parser, the C header and the reference
-page follow `fields`. Every bit that no field claims is reserved, and must be zero.
+Each class below is the only statement of its layout: packing, the hardware's parser and the reference page follow
+`fields`. Every bit that no field claims is reserved, and must be zero.
 """
 
 import dataclasses

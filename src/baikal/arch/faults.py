@@ -8,11 +8,13 @@ class Cause(enum.IntEnum, shape=4):
     UNMAPPED = 1
     """A global address with no memory behind it. The warp is parked, and goes on if the access is replayed."""
     MISALIGNED = 2
+    """An address that is not a multiple of the size of its access."""
     SHARED_RANGE = 3
     """An address beyond the block's shared memory."""
     LOCAL_RANGE = 4
     """An address beyond the thread's local memory: a stack overflow."""
     ILLEGAL_INSTRUCTION = 5
+    """An opcode, or a combination of modifiers, that does not exist."""
     TRAP = 6
     """The `trap` instruction. Its operand is reported in place of an address."""
     BUS_ERROR = 7
@@ -20,3 +22,4 @@ class Cause(enum.IntEnum, shape=4):
     BLOCK_TOO_LARGE = 8
     """A launch whose block is empty, or does not fit an empty SM."""
     BAD_COMMAND = 9
+    """A command with an unknown opcode, a reserved bit set, or too many constants."""

@@ -84,6 +84,7 @@ class Mode(enum.IntEnum, shape=3):
     SMALL = 0
     """`index` itself, sign-extended from 8 bits."""
     REGISTER = 1
+    """Register `index` of each thread."""
     CONSTANT = 2
     """Word `index` of the kernel's constant bank."""
     IMMEDIATE = 3
@@ -105,10 +106,15 @@ class Special(enum.IntEnum, shape=4):
     """Values that are the same for all the threads of a warp."""
 
     CTAID_X = 0
+    """The block's index along x."""
     CTAID_Y = 1
+    """The block's index along y."""
     CTAID_Z = 2
+    """The block's index along z."""
     CLOCK_LO = 3
+    """The low half of the cycle counter."""
     CLOCK_HI = 4
+    """Its high half."""
     ACTIVE = 5
     """The mask of the threads that run this instruction, whatever their guard."""
     LIVE = 6
@@ -116,6 +122,7 @@ class Special(enum.IntEnum, shape=4):
     WARP_SLOT = 7
     """The warp's place in its SM."""
     SM = 8
+    """The SM's number."""
 
 
 class Operand(data.Struct):

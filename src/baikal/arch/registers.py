@@ -143,7 +143,9 @@ FAULT_SM = _add("FAULT_SM", 0x384, _READ, f"The SM, or {NO_SM:#x} for a copy, a 
 FAULT_WARP = _add("FAULT_WARP", 0x388, _READ, "The warp's slot in its SM.", bits=6)
 FAULT_LANE = _add("FAULT_LANE", 0x38C, _READ, "The thread of the warp.", bits=5)
 FAULT_PC = _add("FAULT_PC", 0x390, _READ, "The instruction's number in its kernel.", bits=isa.PC_BITS)
-FAULT_ADDRESS = _add("FAULT_ADDRESS", 0x394, _READ, "The address accessed, or the operand of a `trap`.")
+FAULT_ADDRESS = _add(
+    "FAULT_ADDRESS", 0x394, _READ, "The address accessed, or the operand of a `trap`. BUS_ERROR may leave it 0."
+)
 
 
 def identity(config: Config, build_hash: int = 0) -> dict[Register, int]:
