@@ -4,6 +4,7 @@ Member `x`, a stream of structs, becomes `x_valid`, `x_ready` and `x_FIELD`; a p
 An index follows its array's name (`a0`, `a1`), and a signal follows its AXI channel's (`m_axi0_awaddr`).
 """
 
+import gc
 import re
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
@@ -28,13 +29,16 @@ class Port:
     value: Value
 
 
-def ports(component: Any) -> list[Port]:
-    """The Verilog ports but `clk` and `rst`. Constants, such as a flow's `ready`, and empty fields have none."""
+def ports(component: Any, *, split: bool = True) -> list[Port]:
+    """The Verilog ports but `clk` and `rst`. Constants, such as a flow's `ready`, and empty fields have none.
+
+    Without `split`, a struct or an array is one port.
+    """
     found: dict[str, Port] = {}
     for member_path, member, whole in component.signature.flatten(component):
         if isinstance(Value.cast(whole), Const):
             continue
-        for path, value in _leaves(member_path, whole):
+        for path, value in _leaves(member_path, whole) if split else [(member_path, Value.cast(whole))]:
             name = flat_name(path)
             if name in found:
                 raise NameError(f"{found[name].path} and {path} would both be the port {name}")
@@ -85,26 +89,41 @@ class _Replica(Elaboratable):
         if not isinstance(platform, _Design):
             return self._component
         self._component._MustUse__used = True  # type: ignore[attr-defined]
+        pins = ports(self._component, split=False)
         return Instance(
             platform.shared_module(self._recipe, self._component),
             ("i", "clk", ClockSignal()),
             ("i", "rst", ResetSignal()),
-            *(("i" if port.is_input else "o", port.name, port.value) for port in ports(self._component)),
+            *(("i" if port.is_input else "o", port.name, port.value) for port in pins),
         )
 
 
 class _ModuleEmitter(rtlil.ModuleEmitter):
+    def emit_signal_wires(self) -> None:
+        """Verilog has no wire of no bits."""
+        named = self.module.signal_names
+        self.module.signal_names = _ast.SignalDict((signal, named[signal]) for signal in named if len(signal))
+        super().emit_signal_wires()
+
+    def emit_signal_fields(self) -> None:
+        """A wire for each field of each struct would be most of the Verilog."""
+
     def emit_memory(self, cell_idx: int, cell: Any) -> None:
         """A RAM that is given no contents gets no `initial` block, which would be most of the Verilog."""
         if any(cell.init):
             super().emit_memory(cell_idx, cell)
 
 
+class _WaveEmitter(_ModuleEmitter):
+    emit_signal_fields = rtlil.ModuleEmitter.emit_signal_fields
+
+
 class _Design:
     """The modules of one Verilog file. It is passed to `elaborate` as the platform."""
 
-    def __init__(self, top: str) -> None:
+    def __init__(self, top: str, emitter: type[_ModuleEmitter]) -> None:
         self._top = top
+        self._emitter = emitter
         self._shared: dict[Hashable, str] = {}
         self.rtlil = rtlil.Design(emit_src=False)
 
@@ -114,15 +133,15 @@ class _Design:
             if name in self._shared.values():
                 name += f"_{len(self._shared)}"
             self._shared[recipe] = name
-            self.add(component, name)
+            self.add(component, name, ports(component, split=False))
         return self._shared[recipe]
 
-    def add(self, component: wiring.Component, name: str) -> None:
+    def add(self, component: wiring.Component, name: str, boundary: list[Port]) -> None:
         fragment = Fragment.get(component, self)
         domain = ClockDomain("sync")
         fragment.add_domains(domain)
         pins = {"clk": (domain.clk, _ir.PortDirection.Input), "rst": (domain.rst, _ir.PortDirection.Input)}
-        for port in ports(component):
+        for port in boundary:
             pin = port.value
             if not isinstance(pin, Signal):
                 pin = Signal(len(port.value), name=port.name)
@@ -135,10 +154,15 @@ class _Design:
         for index, module in enumerate(netlist.modules):
             if index == 0 or not empty.is_empty(index):
                 builder = self.rtlil.module(".".join(module.name))
-                _ModuleEmitter(builder, netlist, module, _ast.SignalDict(), empty_checker=empty).emit()
+                self._emitter(builder, netlist, module, _ast.SignalDict(), empty_checker=empty).emit()
 
 
-def to_rtlil(component: wiring.Component, name: str = "top") -> str:
-    design = _Design(name)
-    design.add(component, name)
+def to_rtlil(component: wiring.Component, name: str = "top", *, name_fields: bool = False) -> str:
+    """`name_fields` adds a wire for each field of each struct, for those who look at waves."""
+    design = _Design(name, _WaveEmitter if name_fields else _ModuleEmitter)
+    gc.disable()  # Amaranth makes millions of objects and little garbage
+    try:
+        design.add(component, name, ports(component))
+    finally:
+        gc.enable()
     return str(design.rtlil)

@@ -54,7 +54,7 @@ def run_bench(component, bench_file, *, tests=None, optimise=0, **parameters):
 
 
 def _build(component, port_names, optimise, waves):
-    design = to_verilog(component, TOP, power_up_values=False)
+    design = to_verilog(component, TOP, power_up_values=False, name_fields=waves)
     # Only the ports are reachable from Python, which leaves Verilator free to optimise the rest.
     visible = "".join(f'public_flat_rw -module "{TOP}" -var "{name}"\n' for name in ("clk", "rst", *port_names))
     main = cocotb_config.share_dir / "lib" / "verilator" / "verilator.cpp"

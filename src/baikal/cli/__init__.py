@@ -22,6 +22,7 @@ COMMANDS = {
     "verilog": "write the core as Verilog, with its C header",
     "synth": "estimate area and logic depth with Yosys",
     "simulator": "build the RTL simulator ahead of a run",
+    "lockstep": "compare the RTL with the model on random programs",
     "doctor": "show what is installed and what is missing",
 }
 

@@ -168,8 +168,8 @@ def _ports(module: dict[str, Any], direction: str) -> Iterator[tuple[str, list[i
 
 
 def _pattern(name: str) -> str:
-    """One name for `lane0` and `lane1`."""
-    return re.sub(r"(?<=[a-z_]{3})\d+$", "*", name)
+    """One name for `lane0` and `lane1`. Amaranth adds `$N` where a signal has the same name."""
+    return re.sub(r"(?<=[a-z_]{3})\d+$", "*", name.partition("$")[0])
 
 
 def _deepest(reached: dict[int, tuple[float, str]], ends: list[tuple[str, list[int]]]) -> list[dict[str, Any]]:

@@ -36,7 +36,7 @@ def synthesise(component: wiring.Component) -> Report:
         (folder / "design.v").write_text(verilog)
         yosys.run(script, folder)
         mapped = folder / "netlist.json"
-        submodules = set(re.findall(r"^  \S+ +(\w+) \($", verilog, re.MULTILINE))
+        submodules = set(re.findall(r"^  \S+ +\\?([\w$]+) +\($", verilog, re.MULTILINE))
         report = netlist.measure(json.loads(mapped.read_text())["modules"][top], submodules)
         (folder / "report.json").write_text(report.to_json())
         mapped.unlink()

@@ -71,11 +71,6 @@ def installed() -> Installation | None:
     return candidate if suitable else None
 
 
-def lint(verilog: Path) -> None:
-    """Raises unless the design is free of Verilator's lint warnings, but for those of `WAIVERS`."""
-    installation().run(["--lint-only", WAIVERS, verilog.absolute()], verilog.parent)
-
-
 def build(
     executable: Path,
     design: Sequence[Path],
