@@ -99,13 +99,13 @@ def _execute(grid: Record, block: Record, warps: np.ndarray, warp: Record, instr
         report(grid, warp, Cause.ILLEGAL_INSTRUCTION.value, 0, 0)
         return False
     if op >= Op.BRA:
-        guarded, value = executing, 0
+        movers, value = 0, 0
         if executing:
-            executing, value = control.agreeing(warp, executing, a), read(warp, a, lowest(executing))
+            movers, value = control.agreeing(warp, executing, a), read(warp, a, lowest(executing))
         if executing and op == Op.TRAP:
             report(grid, warp, Cause.TRAP.value, lowest(executing), value)
             return False
-        control.steer(block, warps, warp, instruction, executing, executing != guarded, value)
+        control.steer(block, warps, warp, instruction, movers, movers != executing, value)
     else:
         if op < Op.LD:
             lanes.compute(warp, instruction, executing, a, b, c)

@@ -1,0 +1,98 @@
+"""Random instructions of the arithmetic pipe, drawn from the instruction table."""
+
+import enum
+from collections.abc import Iterator
+from typing import Any
+
+from amaranth.lib import data
+
+from baikal.arch import isa
+from baikal.arch.encoding import Instruction, register, special
+from baikal.arch.isa import Op, Special
+from baikal.arch.opcodes import OPCODES, Unit
+from baikal.sim.lockstep.notation import compare, write
+from baikal.sim.lockstep.operands import Operands
+
+_FLOAT = "rounding ftz sat neg_a abs_a"
+_COMPARE = "less equal greater chain table"
+_MEANINGFUL = {
+    Op.ADD: "carry",
+    Op.SUB: "carry",
+    Op.MUL: "signed high",
+    Op.MIN: "signed",
+    Op.MAX: "signed",
+    Op.SHL: "wrap",
+    Op.SHR: "signed wrap",
+    Op.SHF: "left wrap",
+    Op.SETP: f"{_COMPARE} signed",
+    Op.PLOP: "table",
+    Op.DP4A: "signed_a signed_b",
+    Op.FADD: f"{_FLOAT} neg_c abs_c",
+    Op.FMUL: _FLOAT,
+    Op.FMA: f"{_FLOAT} neg_c abs_c",
+    Op.FMIN: "ftz nan",
+    Op.FMAX: "ftz nan",
+    Op.FSETP: f"{_COMPARE} unordered ftz abs_a",
+    Op.I2F: "rounding signed",
+    Op.F2I: "rounding ftz signed",
+    Op.FRND: "rounding ftz",
+    Op.F2H: "rounding bf16",
+    Op.H2F: "high",
+}
+"""For opcodes that share a layout of modifiers, those that each defines."""
+
+_OPS = [op for op, opcode in OPCODES.items() if opcode.unit in (Unit.LANES, Unit.QUARTER)]
+_FAVOURED = 3 * [Op.FMA, Op.FADD, Op.FMUL, Op.MAD, Op.SETP, Op.XOR]
+
+
+def modifiers_of(op: Op) -> dict[str, list[int]]:
+    """The values that each of an opcode's modifiers can have."""
+    return {
+        name: list(field.shape if isinstance(field.shape, enum.EnumMeta) else range(1 << field.width))
+        for name, field in data.Layout.cast(OPCODES[op].modifiers)
+        if field.width and name in _MEANINGFUL.get(op, name).split()
+    }
+
+
+_MODIFIERS = {op: modifiers_of(op) for op in OPCODES}
+
+
+def instruction(pick: Operands, op: Op, **fixed: Any) -> Instruction:
+    """An instruction with all else left to chance."""
+    fields: dict[str, Any] = {"guard": pick.guard(), "immediate": pick.word()}
+    for name in reversed(OPCODES[op].fields):  # sources first, so that they do not see this one's results as recent
+        if name in "abc":
+            fields[name] = pick.source(specials=name == "a")
+        elif name in ("pa", "pb"):
+            fields[name] = pick.predicate()
+        elif name == "d":
+            fields[name] = pick.destination()
+        elif name == "pd":
+            fields[name] = isa.TRUE if "d" in OPCODES[op].fields and pick.chance(0.6) else pick.predicate_destination()
+    modifiers = {name: pick.random.choice(choices) for name, choices in _MODIFIERS[op].items()}
+    if "sat" in modifiers:
+        modifiers["sat"] = pick.chance(0.1)  # it hides most results
+    return Instruction(op, **fields | {"modifiers": modifiers} | fixed)
+
+
+def anything(pick: Operands) -> Iterator[Instruction]:
+    yield instruction(pick, pick.random.choice(_OPS + _FAVOURED))
+
+
+def near_miss(pick: Operands) -> Iterator[Instruction]:
+    """Operands that are equal or nearly so: sums cancel, and comparisons tie."""
+    a, b, near = pick.data(), pick.data(), pick.plan.scratch[0]
+    op = pick.random.choice((Op.FMA, Op.FMA, Op.FADD, Op.FSETP, Op.SETP, Op.FMIN, Op.FMAX, Op.SUB, Op.NARROW))
+    yield write(Op.FMUL, near, a=a, b=b) if op == Op.FMA else write(Op.MOV, near, a=a)
+    yield write(Op.XOR, near, a=register(near), b=pick.random.choice((0, 1, 3, 1 << pick.random.randrange(32))))
+    *others, last = (name for name in "abc" if name in OPCODES[op].fields)
+    operands = {"b": a} if op == Op.NARROW else dict(zip(others, (a, b)))
+    yield instruction(pick, op, **operands, **{last: register(near)})
+
+
+def placement(pick: Operands) -> Iterator[Instruction]:
+    """The special values that may differ between two right devices can only be held to their bounds."""
+    config = pick.plan.config
+    bounds = {Special.WARP_SLOT: config.warps, Special.SM: config.sms, Special.CLOCK_HI: 256}
+    which, bound = pick.random.choice(list(bounds.items()))
+    yield compare(pick.predicate_destination(), special(which), "less", bound)
