@@ -88,7 +88,7 @@ class _Replica(Elaboratable):
     def elaborate(self, platform: Any) -> Any:
         if not isinstance(platform, _Design):
             return self._component
-        self._component._MustUse__used = True  # type: ignore[attr-defined]
+        self._component._MustUse__used = True
         pins = ports(self._component, split=False)
         return Instance(
             platform.shared_module(self._recipe, self._component),

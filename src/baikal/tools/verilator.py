@@ -45,7 +45,7 @@ class Installation:
     def runtime(self, name: str) -> Path:
         """The object file of one part of Verilator's runtime."""
         source = self.root / "include" / f"{name}.cpp"
-        key = [source, str(self.prefix), process.run([process.gxx(), "--version"]), *_CXX_FLAGS]
+        key: cache.Key = [source, str(self.prefix), process.run([process.gxx(), "--version"]), *_CXX_FLAGS]
 
         def make(folder: Path) -> None:
             self.compile(source, folder / "runtime.o", ["-O1"])
