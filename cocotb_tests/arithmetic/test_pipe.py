@@ -15,11 +15,14 @@ from baikal.arch.isa import MODIFIER_BITS, Op
 from baikal.arch.modifiers import Function
 from baikal.arch.opcodes import OPCODES, Unit
 from baikal.hdl.arithmetic import ArithmeticPipe
+from cocotb_tests.arithmetic.ieee import bits_of
 from cocotb_tests.arithmetic.operands import Draw
 from cocotb_tests.arithmetic.reference import expected
 from cocotb_tests.support import parameters, run_bench, start
 
 LATENCY = 10
+BEATS = 500
+"""The fewest that an opcode gets, if it uses all the lanes."""
 ARITHMETIC = [op for op, row in OPCODES.items() if row.unit in (Unit.LANES, Unit.QUARTER)]
 SHARED = ("op", "modifiers", "quarter")
 OPERANDS, PREDICATES, RESULTS = ("a", "b", "c"), ("pa", "pb"), ("d", "pd")
@@ -33,8 +36,8 @@ class PackedPipe(wiring.Component):
 
     def __init__(self, config):
         self._config = config
-        widths = (8 * layout(config.lanes).itemsize for layout in (beat_layout, result_layout))
-        super().__init__({"beat": In(next(widths)), "result": Out(next(widths))})
+        beat, result = beat_layout(config.lanes), result_layout(config.lanes)
+        super().__init__({"beat": In(8 * beat.itemsize), "result": Out(8 * result.itemsize)})
 
     def elaborate(self, platform):
         m = Module()
@@ -78,9 +81,8 @@ def make_beats(rng, op, count):
 
 def make_bubbles(rng, count):
     """What the pipe sees while the SM has nothing for it."""
-    beats = np.frombuffer(
-        bytearray(rng.bytes(count * beat_layout(parameters().lanes).itemsize)), beat_layout(parameters().lanes)
-    )
+    layout = beat_layout(parameters().lanes)
+    beats = np.frombuffer(rng.bytes(count * layout.itemsize), layout).copy()
     beats["op"] = Op.ILLEGAL
     beats["modifiers"] %= 1 << MODIFIER_BITS
     return beats
@@ -121,8 +123,8 @@ def generator():
 
 @cocotb.test()
 async def every_instruction_back_to_back(dut):
-    rng, scale = generator(), parameters().scale
-    counts = {op: max(modifier_values(op), scale * (4 if OPCODES[op].unit is Unit.QUARTER else 1)) for op in ARITHMETIC}
+    rng = generator()
+    counts = {op: max(modifier_values(op), BEATS * (4 if OPCODES[op].unit is Unit.QUARTER else 1)) for op in ARITHMETIC}
     await check(dut, rng.permutation(np.concatenate([make_beats(rng, op, count) for op, count in counts.items()])))
 
 
@@ -132,7 +134,7 @@ async def instructions_between_bubbles(dut):
     beats = rng.permutation(np.concatenate([make_beats(rng, op, 16) for op in ARITHMETIC]))
     places = np.cumsum(rng.integers(1, LATENCY + 5, len(beats)))
     spaced = make_bubbles(rng, places[-1] + 1)
-    spaced[places - places[0]] = beats
+    spaced[places] = beats
     await check(dut, spaced)
 
 
@@ -145,6 +147,15 @@ async def every_f16(dut):
 
 
 @cocotb.test()
+async def every_segment_of_every_curve(dut):
+    rng, lanes, points = generator(), parameters().lanes, 4096
+    operands = 1 + 3 * (np.arange(points) + rng.random(points)) / points
+    beats = make_beats(rng, Op.SFU, len(Function) * points // (lanes // 4))
+    beats["a"] = np.repeat(np.repeat(bits_of(operands), 4).reshape(-1, lanes), len(Function), axis=0)
+    await check(dut, beats)
+
+
+@cocotb.test()
 async def a_million_fused_multiply_adds(dut):
     beats = make_beats(generator(), Op.FMA, (1 << 20) // parameters().lanes)
     # Most of them without `sat`, which hides most of a result.
@@ -153,10 +164,11 @@ async def a_million_fused_multiply_adds(dut):
 
 
 def test_pipe():
-    run_bench(PackedPipe(Config.parse("kv260")), __file__, lanes=16, scale=500)
+    assert ArithmeticPipe.LATENCY == LATENCY
+    run_bench(PackedPipe(Config.parse("kv260")), __file__, lanes=16)
 
 
 @pytest.mark.full
 @pytest.mark.parametrize("lanes", [4, 8, 32])
 def test_other_widths(lanes):
-    run_bench(PackedPipe(Config.parse(f"kv260,lanes={lanes}")), __file__, tests="instruction", lanes=lanes, scale=500)
+    run_bench(PackedPipe(Config.parse(f"kv260,lanes={lanes}")), __file__, tests="instruction", lanes=lanes)

@@ -55,7 +55,7 @@ class Kind(data.Struct):
 
 
 def classify(word: Any) -> Any:
-    value = Float32(word)
+    value: Any = Float32(word)
     return Kind(Cat(value.exponent == 0, value.exponent.all(), value.fraction.any()))
 
 

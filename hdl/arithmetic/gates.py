@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Cat, Mux, Value
+from amaranth import Array, Cat, Mux, Value
 
 
 def only_if(condition: Any, value: Any) -> Value:
@@ -21,6 +21,11 @@ def add(stored: Any, computed: Any, carry: Any) -> Value:
     operands of a sum, but not those of a difference.
     """
     return (Cat(carry, stored, 1) - Cat(1, ~computed))[1 : len(stored) + 2]
+
+
+def shift_in_steps(value: Any, steps: Any, step: int) -> Value:
+    """`value << steps * step`, no wider than `value`."""
+    return Array(value.shift_left(count * step)[: len(value)] for count in range(1 << len(steps)))[steps].as_value()
 
 
 def leading_zeros(bits: Any) -> Value:

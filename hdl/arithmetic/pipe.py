@@ -1,5 +1,6 @@
 """The arithmetic pipe: two decoders, and the lanes and quarter-rate units that they steer."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from amaranth import Module
@@ -7,7 +8,7 @@ from amaranth.lib import wiring
 
 from baikal.arch.config import Config
 from baikal.hdl.arithmetic import lane, quarter
-from baikal.hdl.arithmetic.decoder import decode
+from baikal.hdl.arithmetic.decoder import Rule, decode
 from baikal.hdl.arithmetic.timing import LATENCY, Stages
 from baikal.hdl.emit import replicated
 from baikal.hdl.interfaces import arithmetic_pipe
@@ -26,8 +27,8 @@ class ArithmeticPipe(wiring.Component):
         m = Module()
         lanes = [replicated(lane.Lane) for _ in range(self._lanes)]
         units = [replicated(quarter.QuarterUnit) for _ in range(self._lanes // quarter.LANES_SERVED)]
-        self._steer(m, "lane", lane, lanes)
-        self._steer(m, "quarter", quarter, units)
+        self._steer(m, "lane", lanes, lane.Control, lane.RULES)
+        self._steer(m, "quarter", units, quarter.Control, quarter.RULES)
         m.d.comb += [unit.quarter.eq(self.quarter) for unit in units]
         for index, own in enumerate(lanes):
             unit, place = units[index // quarter.LANES_SERVED], index % quarter.LANES_SERVED
@@ -36,9 +37,10 @@ class ArithmeticPipe(wiring.Component):
             m.d.comb += [own.quarter_result.eq(unit.result), self.d[index].eq(own.d), self.pd[index].eq(own.pd)]
         return m
 
-    def _steer(self, m: Module, name: str, kind: Any, members: list[Any]) -> None:
+    def _steer(self, m: Module, name: str, members: list[Any], layout: Any, rules: Iterable[Rule]) -> None:
+        """Adds `members`, and one decoder with one chain of registers for them all."""
         s = Stages(m, f"{name}_decoder")
-        control = s.register(1, "control", decode(s.m, kind.Control, kind.RULES, self.op, self.modifiers))
+        control = s.register(1, "control", decode(s.m, layout, rules, self.op, self.modifiers))
         for index, member in enumerate(members):
             m.submodules[f"{name}{index}"] = member
             m.d.comb += [member.control[cycle].eq(control[cycle]) for cycle in range(1, LATENCY)]

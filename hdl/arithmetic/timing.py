@@ -7,7 +7,7 @@ logic shows its cycle at every use, and a value that is needed later than it is 
 from collections.abc import Sequence
 from typing import Any
 
-from amaranth import Module, Signal
+from amaranth import Module, Signal, Value
 
 LATENCY = 10
 
@@ -23,11 +23,14 @@ class Staged:
         if cycle < self.cycle:
             raise IndexError(f"{self._name} is needed in cycle {cycle} but not ready until cycle {self.cycle}")
         while (latest := self.cycle + len(self._copies) - 1) < cycle:
-            # `keep` stops a chain from becoming a shift register, which takes a LUT a bit. Flip-flops are plentiful.
-            name, previous = f"{self._name}_{latest + 1}", self._copies[-1]
-            copy = Signal(previous.shape(), name=name, reset_less=True, attrs={"keep": 1})
+            previous = self._copies[-1]
+            copy = Signal(previous.shape(), name=f"{self._name}_{latest + 1}", reset_less=True)
             self._m.d.sync += copy.eq(previous)
             self._copies.append(copy)
+        # `keep` stops a chain from becoming a shift register, which takes a LUT a bit. Flip-flops are plentiful.
+        links: list[Any] = [Value.cast(copy) for copy in self._copies[:-2]]
+        for link in links:
+            link.attrs["keep"] = 1
         return self._copies[cycle - self.cycle]
 
 

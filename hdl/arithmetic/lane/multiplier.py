@@ -50,15 +50,12 @@ def dot(m: Module, control: Timeline, operands: Operands) -> Staged:
         weight = s.register(2, f"{name}_b", only_if(enabled, _extended(y, now.signed_b)))
         return s.register(3, name, factor[2] * weight[2])[3]
 
-    pairs = []
+    evens, odds = [], []
     for index, half in enumerate((a[:16], a[16:])):
         # The term of the half's low byte also serves for the whole half.
         x = Mux(now.dot2, _extended(half, now.signed_a), _extended(half[:8], now.signed_a))
         y = Mux(now.dot2, Mux(now.high, b_bytes[2 + index], b_bytes[index]), b_bytes[2 * index])
-        even = term(f"even{index}", now.dot2 | now.dot4, x, s.wire(f"byte{index}", y))
-        odd = term(f"odd{index}", now.dot4, _extended(half[8:], now.signed_a), b_bytes[2 * index + 1])
-        pairs.append((even, odd))
-    evens, odds = (
-        s.register(4, name, x + y) for name, (x, y) in zip(("evens", "odds"), zip(*pairs, strict=True), strict=True)
-    )
-    return s.register(5, "total", evens[4] + odds[4], 32)
+        evens.append(term(f"even{index}", now.dot2 | now.dot4, x, s.wire(f"byte{index}", y)))
+        odds.append(term(f"odd{index}", now.dot4, _extended(half[8:], now.signed_a), b_bytes[2 * index + 1]))
+    even, odd = s.register(4, "evens", evens[0] + evens[1]), s.register(4, "odds", odds[0] + odds[1])
+    return s.register(5, "total", even[4] + odd[4], 32)

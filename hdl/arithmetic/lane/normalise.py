@@ -6,11 +6,11 @@ goes in with the rounding's own increment, which saves a carry chain and a cycle
 
 from typing import Any
 
-from amaranth import Array, Cat, Const, Module, Mux, Signal, Value, signed
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 
 from baikal.arch.modifiers import Rounding
 from baikal.hdl.arithmetic.floats import BIAS, FRACTION_BITS, INFINITY, LARGEST, NAN, ONE, rounds_away, rounds_up
-from baikal.hdl.arithmetic.gates import invert_if, leading_zeros, only_if
+from baikal.hdl.arithmetic.gates import add, invert_if, leading_zeros, only_if, shift_in_steps
 from baikal.hdl.arithmetic.lane.fma import WINDOW_BITS, Sum
 from baikal.hdl.arithmetic.lane.shifter import STEP, power_of_two, shift_left
 from baikal.hdl.arithmetic.timing import Staged, Stages, Timeline
@@ -35,22 +35,13 @@ def normalise(m: Module, control: Timeline, total: Sum) -> Value:
 
     shifted = shift_left(s, 8, "shifted", coarse[7], power[7])
     # One less than the result's exponent, to which the significand's leading one is added.
-    spent = Cat(~control[7].ftz, ~s.register(7, "count", count)[7], Const(-1, 6))
-    base = s.register(8, "base", (Cat(1, room[7]) + spent)[1:], signed(10))
+    spent = s.register(7, "count", count, 10)
+    base = s.register(8, "base", add(Cat(room[7], 0), ~spent[7], ~control[7].ftz), 10)
     cancelled = Mux(total.outline[7].subtract, control[7].rounding == Rounding.RM, total.outline[7].negative)
     sign = Mux(zero[7], cancelled, total.outline[7].negative ^ inverted[7])
     negative = s.register(8, "negative", Mux(total.outline[7].infinite, total.outline[7].negative, sign))
 
-    significand = s.wire("significand", invert_if(inverted[8], shifted[-_KEPT_BITS + 1 :]))
-    half, sticky = shifted[-_KEPT_BITS], s.wire("sticky", shifted[:-_KEPT_BITS].any() | lost[8])
-    up = rounds_up(
-        control[8].rounding, negative[8], odd=significand[0], half=half ^ inverted[8] & sticky, sticky=sticky
-    )
-    up = s.wire("up", up | inverted[8] & ~half & ~sticky)
-    fraction = s.wire("fraction", significand[:FRACTION_BITS] + up)
-    exponent = s.wire("exponent", Cat(fraction[-1], base[8]) + Cat(1, significand[-1]))
-    rounded = s.register(9, "rounded", Cat(fraction[:-1], exponent[1:11]))
-
+    rounded = _round(s, control[8].rounding, Cat(lost[8], shifted), base[8], inverted[8], negative[8])
     return _finish(s, control[9], total.outline[9], rounded[9], negative[9], zero[9])
 
 
@@ -65,15 +56,24 @@ def _coarse_shift(s: Stages, window: Any, room: Any) -> tuple[Staged, Staged, St
             s.m.d.comb += steps.eq(step)
 
     width = _KEPT_BITS + STEP - 1
-    moved = s.wire(
-        "moved", Array(padded.shift_left(step * STEP)[: len(padded)] for step in range(4))[steps], len(padded)
-    )
+    moved = s.wire("moved", shift_in_steps(padded, steps, STEP))
     return (
         s.register(6, "coarse", moved[-width:]),
         s.register(6, "lost", moved[:-width].any()),
         s.register(6, "room_left", Cat(room[:4], room[4:] - steps), len(room)),
         s.register(6, "zero", empty.all()),
     )
+
+
+def _round(s: Stages, rounding: Any, bits: Any, base: Any, inverted: Any, negative: Any) -> Staged:
+    """In cycle 9, the fraction, and above it a signed exponent of 10 bits."""
+    significand = s.wire("significand", invert_if(inverted, bits[-_KEPT_BITS + 1 :]))
+    half, sticky = bits[-_KEPT_BITS], s.wire("sticky", bits[:-_KEPT_BITS].any())
+    up = rounds_up(rounding, negative, odd=significand[0], half=half ^ inverted & sticky, sticky=sticky)
+    # The one that completes a negation reaches the significand only if nothing lies below it.
+    fraction = s.wire("fraction", significand[:FRACTION_BITS] + s.wire("up", up | inverted & ~half & ~sticky))
+    exponent = s.wire("exponent", add(base, Cat(significand[-1], Const(0, len(base) - 1)), fraction[-1]), len(base))
+    return s.register(9, "rounded", Cat(fraction[:-1], exponent))
 
 
 def _finish(s: Stages, now: Any, outline: Any, rounded: Any, negative: Any, zero: Any) -> Value:

@@ -38,4 +38,5 @@ def receive(m: Module, control: Timeline, ports: Any) -> Operands:
         fraction = only_if(~(control[1].ftz & kind[1].tiny), word[1][:FRACTION_BITS])
         return Operand(word, kind, s.register(2, f"{name}_flushed", Cat(fraction, word[1][FRACTION_BITS:])))
 
-    return Operands(*map(operand, "abc"), s.register(1, "pa", ports.pa), s.register(1, "pb", ports.pb))
+    a, b, c = map(operand, "abc")
+    return Operands(a, b, c, s.register(1, "pa", ports.pa), s.register(1, "pb", ports.pb))

@@ -54,7 +54,7 @@ def _look_up(s: Stages, address: Any) -> Any:
     columns = {term: table[index :: len(_TERMS)] for index, term in enumerate(_TERMS)}
     layout = data.StructLayout({term: Shape.cast(range(min(c), max(c) + 1)) for term, c in columns.items()})
     rows = [layout.const(dict(zip(columns, row))).as_bits() for row in zip(*columns.values())]
-    parts = []
+    parts: list[Any] = []
     for start in range(0, layout.size, _ROM_BITS):
         contents = [row >> start & (1 << _ROM_BITS) - 1 for row in rows]
         rom = memory.Memory(shape=_ROM_BITS, depth=len(rows), init=contents, attrs={"rom_style": "block"})

@@ -6,7 +6,7 @@ from amaranth import Array, Cat, Module, Mux, Signal, Value, signed
 
 from baikal.arch import sfu
 from baikal.hdl.arithmetic.floats import FRACTION_BITS, INFINITY, NAN, rounds_up
-from baikal.hdl.arithmetic.gates import invert_if, leading_zeros, only_if
+from baikal.hdl.arithmetic.gates import invert_if, leading_zeros, only_if, shift_in_steps
 from baikal.hdl.arithmetic.quarter.control import Outcome, Scale
 from baikal.hdl.arithmetic.quarter.curves import Point
 from baikal.hdl.arithmetic.quarter.fixed import Fixed
@@ -23,7 +23,7 @@ def pack(m: Module, control: Timeline, fixed: Fixed, point: Point) -> Value:
     octets = [magnitude[start : start + 8] for start in range(0, 32, 8)]
     occupied = s.wire("occupied", Cat(octet.any() for octet in octets))
     steps = s.wire("steps", leading_zeros(occupied))
-    coarse = s.register(8, "coarse", Array(magnitude.shift_left(8 * step)[:32] for step in range(4))[steps])
+    coarse = s.register(8, "coarse", shift_in_steps(magnitude, steps, 8))
     zeros = s.register(8, "zeros", Cat(leading_zeros(s.wire("leading", Array(octets[::-1])[steps])), steps))
     zero = s.register(8, "zero", occupied == 0)
 

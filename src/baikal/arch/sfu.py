@@ -65,7 +65,7 @@ def coefficients() -> tuple[int, ...]:
 
 
 def evaluate(function: int, operand: Any, table: Any) -> Any:
-    """The bits of `function` of the f32 with the bits `operand`. `table` is `coefficients()`, for arrays as an array."""
+    """The bits of `function` of the f32 with the bits `operand`. `table` holds the `coefficients`."""
     sign, exponent, fraction = operand & _SIGN, operand >> 23 & 0xFF, operand & 0x7FFFFF
     negative, zero, special = sign != 0, exponent == 0, exponent == 0xFF
     power = exponent - 127
