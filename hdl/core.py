@@ -40,11 +40,11 @@ class Core(wiring.Component):
         m.submodules.atomics = atomics = AtomicUnit(self._config)
         connect(m, flipped(self.s_axil), frontend.host)
         connect(m, frontend.dma, dma.control)
-        m.d.comb += [self.irq.eq(frontend.irq), self.busy.eq(frontend.busy), frontend.atomics_idle.eq(atomics.idle)]
+        m.d.comb += [self.irq.eq(frontend.irq), self.busy.eq(frontend.busy)]
 
         # Every SM uses every port. The other masters are spread so that no port has more than one of their writers.
-        readers = [[dma.readers[0]], [dma.readers[1]], [frontend.commands, frontend.constants], [atomics.memory]]
-        writers = [[frontend.records], [dma.writers[0]], [dma.writers[1]], [atomics.memory]]
+        readers = [[dma.readers[0]], [dma.readers[1]], [frontend.commands, frontend.constants], []]
+        writers = [[frontend.records], [dma.writers[0]], [dma.writers[1]], []]
         for index in range(self._config.sms):
             m.submodules[f"sm_{index}"] = sm = Multiprocessor(self._config, index, trace=self._traced)
             connect(m, frontend.sms[index], sm.control)

@@ -34,7 +34,6 @@ async def begin(dut, *, stall=0.3, latency=4):
     memory = Memory(dut, ["commands", "constants", "records"], size=MEMORY_BYTES, stall=stall, latency=latency)
     host = Host(dut, "host", memory, stall)
     sms, dma = [Sm(dut, index, stall) for index in range(parameters().sms)], Dma(dut)
-    dut.atomics_idle.value = 1
     await host.set_up()
     return host, sms, dma
 
@@ -97,17 +96,6 @@ async def a_full_sm_holds_no_block_back(dut):
         sm.frozen, sm.capacity = True, 1 + 3 * index
     await host.submit(dataclasses.replace(KERNEL, grid_x=sum(sm.capacity for sm in sms)))
     await until(dut, lambda: all(len(sm.blocks) == sm.capacity for sm in sms))
-
-
-@cocotb.test()
-async def a_kernel_waits_for_its_atomics(dut):
-    host, _, _ = await begin(dut)
-    dut.atomics_idle.value = 0
-    await host.submit(KERNEL)
-    await ClockCycles(dut.clk, 200)
-    assert await host.read(reg.COMPLETED) == 0
-    dut.atomics_idle.value = 1
-    await host.finish()
 
 
 @cocotb.test()

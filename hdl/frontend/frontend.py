@@ -49,7 +49,6 @@ class Frontend(wiring.Component):
                 "constants": Out(axi.signature(writes=False)),
                 "records": Out(axi.signature(reads=False)),
                 "sms": Out(sm_control()).array(config.sms),
-                "atomics_idle": In(1),  # level: every atomic's write has landed
                 "dma": Out(dma_control()),
             }
         )
@@ -100,7 +99,7 @@ class Frontend(wiring.Component):
         m.d.comb += [
             dispatcher.load_failed.eq(loader.failed),
             dispatcher.code_written.eq(flag(host.control, Control.INVALIDATE_CODE)),
-            dispatcher.idle.eq(Cat(self.atomics_idle, *(sm.idle for sm in self.sms)).all()),
+            dispatcher.idle.eq(Cat(sm.idle for sm in self.sms).all()),
         ]
         for sm, kernel, block in zip(self.sms, dispatcher.kernels, dispatcher.blocks, strict=True):
             connect(m, kernel, flipped(sm.kernel))

@@ -1,20 +1,87 @@
-from amaranth import Module
-from amaranth.lib import data, stream, wiring
+"""The one point that orders the global atomics of all SMs.
+
+The unit grants a lease to one SM at a time. The holder reads a line afresh, updates it with the ALUs of its own banks
+and writes it through, so a warp's atomics run side by side and no second ALU or bus master is needed. It gives the
+lease up when those writes have landed. Volatile stores need the lease too, lest they fall inside another SM's atomic.
+"""
+
+from typing import Any
+
+from amaranth import Cat, Module, Signal
+from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from baikal.hdl import axi
+from baikal.arch.config import Config
+from baikal.hdl.fabric.arbiter import RoundRobin
+from baikal.hdl.memory.layouts import COUNT_BITS, reached
+from baikal.hdl.memory.parts import register
+from baikal.hdl.streams import delayed, wire
+
+TERM_CYCLES = 1024
+"""An SM keeps a lease that another wants for about this long at most, and trusts a line that it read no longer."""
 
 
-def atomic_port(config):
-    return wiring.Signature({"request": Out(stream.Signature(data.StructLayout({"address": 32})))})
+def atomic_port(config: Config) -> wiring.Signature:
+    """Four phases: `request` rises, `grant` rises, `request` falls, `grant` falls. `contended` asks for the third."""
+    return wiring.Signature({"request": Out(1), "grant": In(1), "contended": In(1)})
 
 
 class AtomicUnit(wiring.Component):
-    def __init__(self, config):
-        clients = In(atomic_port(config)).array(config.sms)
-        super().__init__({"clients": clients, "memory": Out(axi.signature()), "idle": Out(1)})
+    def __init__(self, config: Config) -> None:
+        super().__init__({"clients": In(atomic_port(config)).array(config.sms)})
 
-    def elaborate(self, platform):
+    def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.d.comb += self.idle.eq(1)
+        m.submodules.turn = turn = RoundRobin(len(self.clients))
+        m.d.comb += turn.requests.eq(Cat(client.request for client in self.clients))
+        for number, client in enumerate(self.clients):
+            m.d.sync += client.grant.eq(client.request & (turn.owner == number))
+            m.d.sync += client.contended.eq(Cat(other.request for other in self.clients if other is not client).any())
+        return m
+
+
+class Lease(wiring.Component):
+    """An SM's side. It keeps the lease until another SM asks, and never gives it up inside an instruction."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__(
+            {
+                "port": Out(atomic_port(config)),
+                "needed": In(1),
+                "held": Out(1),
+                "used": In(1),  # strobe
+                "ends": In(1),  # strobe: an instruction's last span
+                "stale": Out(1),  # lines that have been read so far are not to be trusted
+                "stores": In(COUNT_BITS),
+                "landed": In(COUNT_BITS),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        port = self.port
+        granted = wire(m, port.request & port.grant, "granted")
+        closing, inside, unlanded = Signal(), Signal(), Signal()
+        cycles = Signal(range(TERM_CYCLES))
+        expires = wire(m, cycles == TERM_CYCLES - 1, "expires")
+        m.d.comb += [self.held.eq(granted & (inside | ~closing)), self.stale.eq(~granted | expires)]
+        m.d.sync += inside.eq((inside | self.used) & ~self.ends)
+
+        just_used = delayed(m, self.used, "just_used", reset=True)
+        last_store = register(COUNT_BITS, "last_store")
+        with m.If(just_used):
+            m.d.sync += [last_store.eq(self.stores), unlanded.eq(1)]
+        with m.Elif(reached(self.landed, last_store)):
+            m.d.sync += unlanded.eq(0)
+
+        with m.If(~granted):
+            m.d.sync += [cycles.eq(0), closing.eq(0)]
+            with m.If(self.needed & ~port.grant):
+                m.d.sync += port.request.eq(1)
+        with m.Else():
+            m.d.sync += cycles.eq(cycles + 1)
+            with m.If(port.contended & (expires | ~self.needed)):
+                m.d.sync += closing.eq(1)
+            with m.If(closing & ~inside & ~just_used & ~unlanded):
+                m.d.sync += port.request.eq(0)
         return m

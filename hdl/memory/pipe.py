@@ -1,16 +1,168 @@
-from amaranth import Module
-from amaranth.lib import wiring
-from amaranth.lib.wiring import In, Out
+"""The stages of the memory pipe and how they connect.
 
-from baikal.hdl.interfaces import memory_pipe, memory_ports
+    intake -+-> near queue --------------------------------------+-> scheduler -> sequencer -> datapath -> results
+            +-> far queue ---------------------------------------+                              ^    |
+            +-> coalescer -> translator -> tags -> resolved -----+                              |    v
+                                             +---> fetcher <- AXI ------------------------------+  store buffer -> AXI
+
+The queues are deep enough to hide the memory's latency: a load asks for its lines when it passes the tags, and they
+arrive while it waits in the far queue.
+"""
+
+from typing import Any
+
+from amaranth import Cat, Module, Signal
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out, connect, flipped
+
+from baikal.arch.config import Config
+from baikal.arch.faults import Cause
+from baikal.hdl.interfaces import ROOM_DELAY, memory_pipe, memory_ports
+from baikal.hdl.memory import layouts
 from baikal.hdl.memory.atomic_unit import atomic_port
+from baikal.hdl.memory.coalescer import Coalescer
+from baikal.hdl.memory.datapath import Datapath
+from baikal.hdl.memory.fetcher import Fetcher
+from baikal.hdl.memory.intake import Intake, has_operands
+from baikal.hdl.memory.layouts import LINE_BITS, OFFSET_BITS, Geometry, Kind
+from baikal.hdl.memory.parts import Queue, push, register
+from baikal.hdl.memory.results import Results
+from baikal.hdl.memory.scheduler import Scheduler
+from baikal.hdl.memory.sequencer import Sequencer
+from baikal.hdl.memory.store_buffer import StoreBuffer
+from baikal.hdl.memory.tags import Tags
+from baikal.hdl.memory.translator import Translator
+from baikal.hdl.streams import delayed
 
 
 class MemoryPipe(wiring.Component):
-    def __init__(self, config):
+    def __init__(self, config: Config) -> None:
+        self._geometry = Geometry(config)
         super().__init__({"sm": In(memory_pipe(config)), "memory": memory_ports(), "atomic": Out(atomic_port(config))})
 
-    def elaborate(self, platform):
+    def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.d.comb += self.sm.idle.eq(1)
+        geometry, parts = self._geometry, m.submodules
+        parts.intake = Intake(geometry)
+        parts.near = Queue(layouts.queued(geometry), geometry.queue_beats)
+        parts.far = Queue(layouts.queued(geometry), geometry.queue_beats)
+        parts.lookups = Queue(layouts.lookup(geometry), geometry.queue_beats)
+        parts.coalescer = Coalescer(geometry)
+        parts.translator = Translator(geometry)
+        parts.spans = Queue(layouts.translated(geometry), geometry.queue_beats)
+        parts.outcomes = Queue(layouts.Outcome, geometry.queue_beats)
+        parts.tags = Tags(geometry)
+        parts.resolved = Queue(layouts.resolved(geometry), geometry.queue_beats)
+        parts.fetcher = Fetcher(geometry)
+        parts.scheduler = Scheduler(geometry)
+        parts.sequencer = Sequencer(geometry)
+        parts.datapath = Datapath(geometry)
+        parts.store_buffer = StoreBuffer(geometry)
+        parts.results = Results(geometry, Datapath.LATENCY)
+        self._queue(m, parts)
+        self._look_up(m, parts)
+        self._execute(m, parts)
+        self._reach_memory(m, parts)
+        self._report(m, parts, self._retire(m, parts))
         return m
+
+    def _queue(self, m: Module, parts: Any) -> None:
+        sm, intake, geometry = self.sm, parts.intake, self._geometry
+        connect(m, flipped(sm.request), intake.i)
+        m.d.comb += intake.shared_bytes.eq(sm.shared_bytes)
+        for far, queue in enumerate((parts.near, parts.far)):
+            m.d.comb += [queue.i.valid.eq(intake.o.valid & (intake.o.p.command.far == far)), queue.i.p.eq(intake.o.p)]
+        push(m, intake.lookup, parts.lookups)
+        most = geometry.queue_beats - (ROOM_DELAY + geometry.config.beats + Intake.LATENCY + 2)
+        roomy = Cat(queue.level < most for queue in (parts.near, parts.far, parts.lookups))
+        m.d.sync += sm.room.eq(intake.room & roomy.all())
+
+    def _look_up(self, m: Module, parts: Any) -> None:
+        coalescer, translator, tags = parts.coalescer, parts.translator, parts.tags
+        connect(m, parts.lookups.o, coalescer.i)
+        connect(m, coalescer.o, translator.i)
+        push(m, translator.o, parts.spans)
+        push(m, translator.outcome, parts.outcomes)
+        connect(m, parts.spans.o, tags.i)
+        connect(m, parts.outcomes.o, tags.outcome)
+        connect(m, tags.atomic, flipped(self.atomic))
+        push(m, tags.o, parts.resolved)
+        most = self._geometry.queue_beats - (Coalescer.LATENCY + Translator.LATENCY + 2)
+        m.d.sync += coalescer.room.eq(parts.spans.level < most)
+        m.d.comb += [
+            translator.local_bytes.eq(self.sm.local_bytes),
+            translator.heap_bytes.eq(self.sm.heap_bytes),
+            tags.invalidate.eq(self.sm.invalidate | parts.scheduler.invalidate),
+        ]
+
+    def _execute(self, m: Module, parts: Any) -> None:
+        scheduler, sequencer, datapath, results = parts.scheduler, parts.sequencer, parts.datapath, parts.results
+        connect(m, parts.near.o, scheduler.near)
+        connect(m, parts.far.o, scheduler.far)
+        connect(m, parts.resolved.o, scheduler.resolved)
+        connect(m, scheduler.o, sequencer.i)
+        connect(m, sequencer.o, datapath.i)
+        connect(m, parts.intake.operands, datapath.operands)
+        connect(m, sequencer.result, results.i)
+        connect(m, datapath.results, results.words)
+        connect(m, results.o, flipped(self.sm.write))
+        m.d.comb += sequencer.result_room.eq(results.room)
+
+    def _reach_memory(self, m: Module, parts: Any) -> None:
+        tags, fetcher, buffer, datapath = parts.tags, parts.fetcher, parts.store_buffer, parts.datapath
+        connect(m, tags.fetch, fetcher.i)
+        connect(m, tags.store, buffer.i)
+        connect(m, tags.store, datapath.store)
+        for source, sink in (*zip(fetcher.fills, datapath.fills), *zip(datapath.staged, buffer.banks)):
+            connect(m, source, sink)
+        for port, reader, writer in zip(self.memory, fetcher.ports, buffer.ports, strict=True):
+            for master in (reader, writer):
+                for channel in master.signature.members:
+                    connect(m, getattr(master, channel), flipped(getattr(port, channel)))
+        m.d.comb += [part.landed.eq(buffer.landed) for part in (tags, fetcher, parts.scheduler)]
+        m.d.comb += [
+            fetcher.claimed.eq(datapath.claimed),
+            parts.sequencer.hold_writes.eq(fetcher.refused),
+            parts.scheduler.filled.eq(fetcher.filled),
+            parts.scheduler.cleared.eq(buffer.cleared),
+        ]
+
+    def _retire(self, m: Module, parts: Any) -> Any:
+        """Frees what a beat held, once its passes have left the datapath. Returns whether any beat is inside."""
+        done, request = parts.sequencer.done, self.sm.request
+        command = done.p.command
+        frees = done.valid & command.last & has_operands(command.kind)
+        m.d.comb += parts.intake.freed.eq(delayed(m, frees << command.far, "freed", 2, reset=True))
+
+        left = delayed(m, done.valid, "left", Datapath.LATENCY, reset=True)
+        # A store's next beat may add to its last line.
+        settles = command.far & (command.last | (command.kind != Kind.STORE))
+        progress = delayed(m, done.p.progress, "progress", Datapath.LATENCY)
+        with m.If(left & delayed(m, settles, "settles", Datapath.LATENCY)):
+            m.d.sync += [parts.tags.used.eq(progress.fills), parts.store_buffer.written.eq(progress.stores)]
+
+        entered, retired = (Signal(range(4 * self._geometry.queue_beats), name=name) for name in ("entered", "retired"))
+        m.d.sync += [entered.eq(entered + (request.valid & request.p.last_part)), retired.eq(retired + left)]
+        return request.valid | (entered != retired)
+
+    def _report(self, m: Module, parts: Any, inside: Any) -> None:
+        """The translator cannot wait, so a fence's verdict and a bus error take the cycles that it leaves."""
+        sm, translator, fenced = self.sm, parts.translator, parts.scheduler.fenced
+        m.d.comb += fenced.ready.eq(~translator.verdict.valid)
+        m.d.sync += sm.verdict.valid.eq(translator.verdict.valid | fenced.valid)
+        with m.If(translator.verdict.valid):
+            m.d.sync += sm.verdict.p.eq(translator.verdict.p)
+        with m.Else():
+            m.d.sync += [sm.verdict.p.warp.eq(fenced.p), sm.verdict.p.park.eq(0)]
+
+        failed, line = Signal(), register(LINE_BITS, "failed_line")
+        m.d.comb += sm.fault.valid.eq(translator.fault.valid | failed)
+        with m.If(translator.fault.valid):
+            m.d.comb += sm.fault.p.eq(translator.fault.p)
+        with m.Else():
+            m.d.comb += [sm.fault.p.cause.eq(Cause.BUS_ERROR), sm.fault.p.address.eq(line << OFFSET_BITS)]
+            m.d.sync += failed.eq(0)
+        for error in (parts.store_buffer.error, parts.fetcher.error):
+            with m.If(error.valid):
+                m.d.sync += [failed.eq(1), line.eq(error.p)]
+        m.d.sync += sm.idle.eq(~(inside | parts.results.busy | parts.tags.storing | fenced.valid | failed))

@@ -12,9 +12,9 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from baikal.arch.config import Config
+from baikal.hdl.masks import lowest
 from baikal.hdl.sm import layouts
 from baikal.hdl.sm.collector import beats
-from baikal.hdl.sm.masks import lowest
 from baikal.hdl.streams import delayed, flow, wire
 
 

@@ -11,9 +11,9 @@ from amaranth.lib.wiring import In, Out
 
 from baikal.arch import isa
 from baikal.arch.config import WARP_SIZE, Config
+from baikal.hdl.masks import only
+from baikal.hdl.ram import Ram
 from baikal.hdl.sm import layouts
-from baikal.hdl.sm.masks import only
-from baikal.hdl.sm.ram import Ram
 from baikal.hdl.streams import flow, wire
 
 

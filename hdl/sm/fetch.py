@@ -16,10 +16,10 @@ from baikal.arch.config import Config
 from baikal.arch.faults import Cause
 from baikal.hdl import axi
 from baikal.hdl.interfaces import Fault
+from baikal.hdl.masks import Picker, only
+from baikal.hdl.ram import Ram
 from baikal.hdl.sm import layouts
 from baikal.hdl.sm.instruction_cache import InstructionCache
-from baikal.hdl.sm.masks import Picker, only
-from baikal.hdl.sm.ram import Ram
 from baikal.hdl.streams import delayed, flow, wire
 
 

@@ -12,8 +12,8 @@ from amaranth.lib.wiring import In, Out
 
 from baikal.arch import isa
 from baikal.arch.config import WARP_SIZE, Config
-from baikal.hdl.sm.masks import index_of, lowest
-from baikal.hdl.sm.ram import Ram
+from baikal.hdl.masks import index_of, lowest
+from baikal.hdl.ram import Ram
 from baikal.hdl.streams import delayed, flow, wire
 
 

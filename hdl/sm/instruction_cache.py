@@ -13,7 +13,7 @@ from amaranth.utils import exact_log2
 from baikal.arch import isa
 from baikal.arch.config import Config
 from baikal.hdl import axi
-from baikal.hdl.sm.ram import Ram
+from baikal.hdl.ram import Ram
 from baikal.hdl.streams import delayed, flow
 
 LINE_INSTRUCTIONS = axi.MAX_BURST_BEATS

@@ -13,9 +13,9 @@ from amaranth.lib.wiring import In, Out
 
 from baikal.arch.config import Config
 from baikal.hdl.interfaces import SLOT_BITS, memory_verdict
+from baikal.hdl.masks import Picker, only
+from baikal.hdl.ram import Ram
 from baikal.hdl.sm import layouts
-from baikal.hdl.sm.masks import Picker, only
-from baikal.hdl.sm.ram import Ram
 from baikal.hdl.streams import delayed, flow, wire
 
 

@@ -14,8 +14,8 @@ from amaranth.utils import exact_log2
 from baikal.arch.config import SHARED_GRANULE, WARP_SIZE, Config
 from baikal.arch.faults import Cause
 from baikal.hdl.interfaces import BlockIndex, Fault, KernelSetup
+from baikal.hdl.masks import index_of, lowest, only
 from baikal.hdl.sm import layouts
-from baikal.hdl.sm.masks import index_of, lowest, only
 from baikal.hdl.streams import delayed, flow, taken, wire
 
 

@@ -8,8 +8,8 @@ from amaranth.lib.wiring import In, Out
 
 from baikal.arch import isa
 from baikal.arch.config import WARP_SIZE, Config
+from baikal.hdl.ram import Ram
 from baikal.hdl.sm import layouts
-from baikal.hdl.sm.ram import Ram
 from baikal.hdl.streams import delayed, flow
 
 READS = ("guard", "pa", "pb")

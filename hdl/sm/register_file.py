@@ -13,9 +13,9 @@ from amaranth.lib.wiring import In, Out
 
 from baikal.arch.config import Config
 from baikal.hdl.interfaces import vector
+from baikal.hdl.ram import Ram
 from baikal.hdl.sm import layouts
 from baikal.hdl.sm.layouts import OPERANDS
-from baikal.hdl.sm.ram import Ram
 from baikal.hdl.streams import delayed, flow
 
 LANES_IN_WORD = 2

@@ -16,9 +16,9 @@ from amaranth.lib.wiring import In, Out
 from baikal.arch.config import Config
 from baikal.arch.isa import Mode
 from baikal.hdl.interfaces import SLOT_BITS
+from baikal.hdl.masks import only
+from baikal.hdl.ram import Ram
 from baikal.hdl.sm import layouts
-from baikal.hdl.sm.masks import only
-from baikal.hdl.sm.ram import Ram
 from baikal.hdl.streams import flow, wire
 
 ARITHMETIC_SLOTS = range(3)

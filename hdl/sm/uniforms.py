@@ -10,10 +10,10 @@ from baikal.arch import isa
 from baikal.arch.config import WARP_SIZE, Config
 from baikal.arch.isa import Mode, Op, Special, ThreadIndex
 from baikal.hdl.interfaces import ConstantWrite
+from baikal.hdl.ram import Ram
 from baikal.hdl.sm import layouts
 from baikal.hdl.sm.layouts import OPERANDS
 from baikal.hdl.sm.predicates import READS
-from baikal.hdl.sm.ram import Ram
 from baikal.hdl.streams import delayed, flow
 
 

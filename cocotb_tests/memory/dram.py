@@ -1,0 +1,111 @@
+"""A memory that takes every liberty AXI allows: a write stays invisible until its response, a read takes its data
+when it is asked, and the ports keep no order among themselves."""
+
+import random
+from collections import deque
+
+import cocotb
+from cocotb.triggers import RisingEdge
+
+from baikal.arch.config import MEMORY_PORTS
+from baikal.hdl.axi import DATA_BYTES, Response
+from cocotb_tests.support import cycle
+
+_PINS = "awvalid awready awaddr awlen wvalid wready wdata wstrb wlast bvalid bready bresp"
+_PINS += " arvalid arready araddr arlen rvalid rready rdata rresp rlast"
+
+
+class Dram:
+    """`reads` and `writes` list the bursts as (address, beats). Addresses beyond `contents` get DECERR."""
+
+    def __init__(self, dut, contents, *, prefix="memory", latency=(64, 64), stall=0.0):
+        self.contents = contents
+        self.latency = latency
+        self.stall = stall
+        self.reads, self.writes = [], []
+        self.open_reads = self.most_open_reads = 0
+        self._ports = [_Port(self, dut, f"{prefix}{number}") for number in range(MEMORY_PORTS)]
+        cocotb.start_soon(self._run(dut))
+
+    def due(self, now):
+        return now + random.randint(*self.latency)
+
+    def allows(self):
+        return not self.stall or random.random() >= self.stall
+
+    async def _run(self, dut):
+        edge = RisingEdge(dut.clk)
+        while True:
+            await edge
+            now = cycle()
+            for port in self._ports:
+                port.read(now)
+                port.write(now)
+
+
+class _Port:
+    def __init__(self, dram, dut, prefix):
+        self._dram = dram
+        self._pins = {name: dut[f"{prefix}_{name}"] for name in _PINS.split()}
+        self._driven = {}
+        self._answers, self._addresses, self._bursts, self._responses = deque(), deque(), deque(), deque()
+        self._beats = []
+
+    def _get(self, name):
+        return int(self._pins[name].value)
+
+    def _set(self, name, value):
+        if self._driven.get(name) != value:
+            self._pins[name].value = self._driven[name] = int(value)
+
+    def _takes(self, channel):
+        taken = self._driven.get(f"{channel}ready") and self._get(f"{channel}valid")
+        self._set(f"{channel}ready", self._dram.allows())
+        return taken
+
+    def _response(self, address):
+        return (Response.OKAY if address < len(self._dram.contents) else Response.DECERR).value
+
+    def read(self, now):
+        dram = self._dram
+        if self._driven.get("rvalid"):
+            assert self._get("rready"), "R was stalled"
+            dram.open_reads -= self._driven["rlast"]
+        if self._takes("ar"):
+            address, beats, due = self._get("araddr"), self._get("arlen") + 1, dram.due(now)
+            dram.reads.append((address, beats))
+            dram.open_reads += 1
+            dram.most_open_reads = max(dram.most_open_reads, dram.open_reads)
+            for beat, at in enumerate(range(address, address + beats * DATA_BYTES, DATA_BYTES), start=1):
+                data = int.from_bytes(dram.contents[at : at + DATA_BYTES], "little")
+                self._answers.append((due, data, self._response(at), beat == beats))
+        answers = bool(self._answers) and self._answers[0][0] <= now + 1 and dram.allows()
+        self._set("rvalid", answers)
+        if answers:
+            for name, value in zip(("rdata", "rresp", "rlast"), self._answers.popleft()[1:]):
+                self._set(name, value)
+
+    def write(self, now):
+        dram = self._dram
+        assert not self._driven.get("bvalid") or self._get("bready"), "B was stalled"
+        if self._takes("aw"):
+            self._addresses.append((self._get("awaddr"), self._get("awlen") + 1))
+        if self._takes("w"):
+            self._beats.append((self._get("wdata").to_bytes(DATA_BYTES, "little"), self._get("wstrb")))
+            if self._get("wlast"):
+                self._bursts.append(self._beats)
+                self._beats = []
+        if self._addresses and self._bursts:
+            (address, length), beats = self._addresses.popleft(), self._bursts.popleft()
+            assert length == len(beats), "WLAST disagrees with AWLEN"
+            dram.writes.append((address, length))
+            self._responses.append((dram.due(now), address, beats))
+        responds = bool(self._responses) and self._responses[0][0] <= now + 1 and dram.allows()
+        self._set("bvalid", responds)
+        if responds:
+            _, address, beats = self._responses.popleft()
+            self._set("bresp", self._response(address))
+            for at, (data, strobes) in zip(range(address, len(dram.contents), DATA_BYTES), beats):
+                for byte in range(DATA_BYTES):
+                    if strobes >> byte & 1:
+                        dram.contents[at + byte] = data[byte]

@@ -1,0 +1,257 @@
+"""The memory pipe against a sequential reference, with its latencies and rates."""
+
+import random
+
+import cocotb
+import pytest
+from cocotb.triggers import RisingEdge
+
+from baikal.arch.config import MEMORY_PORTS, Config
+from baikal.arch.faults import Cause
+from baikal.arch.isa import Op
+from baikal.arch.modifiers import Atomic, Shuffle, Size, Space
+from baikal.arch.window import HEAP_BASE, LOCAL_BASE, SHARED_BASE
+from baikal.hdl.memory import MemoryPipe
+from baikal.hdl.memory.layouts import LINE_BYTES, Geometry
+from cocotb_tests.memory.dram import Dram
+from cocotb_tests.memory.programs import HEAP_BYTES, LOCAL_BYTES, SHARED_BASES, SHARED_BYTES, random_instruction
+from cocotb_tests.memory.reference import THREADS, Instruction, Reference
+from cocotb_tests.memory.sm import Sm
+from cocotb_tests.support import axi_ram, parameters, run_bench, start, until
+
+
+def access(op, space, start_at=0, stride=None, size=Size.B32, **fields):
+    start_at += HEAP_BASE if space == Space.GLOBAL else 0
+    stride = 1 << size if stride is None else stride
+    fields.setdefault("values", [random.getrandbits(8 << size) for _ in THREADS])
+    return Instruction(op, [start_at + thread * stride for thread in THREADS], space=space, size=size, **fields)
+
+
+async def _grant_atomics(dut):
+    while True:
+        await dut.atomic_request.value_change
+        await RisingEdge(dut.clk)
+        dut.atomic_grant.value = dut.atomic_request.value
+
+
+async def begin(dut, *, stall=0.0, latency=(64, 64), with_dram=True):
+    await start(dut)
+    cocotb.start_soon(_grant_atomics(dut))
+    config, contents = parameters().config, random.randbytes(HEAP_BYTES)
+    reference = Reference(bytearray(contents), bytearray(config.shared_bytes), 0, 0, 0)
+    sm = Sm(dut, config, reference, stall=stall)
+    sm.limit(shared_bytes=SHARED_BYTES, local_bytes=LOCAL_BYTES, heap_bytes=HEAP_BYTES)
+    dram = Dram(dut, bytearray(contents), latency=latency, stall=stall) if with_dram else None
+    starts = [(base, at) for base in SHARED_BASES for at in range(0, SHARED_BYTES, 512)]
+    await sm.run(access(Op.ST, Space.SHARED, at, size=Size.B128, shared_base=base) for base, at in starts)
+    return sm, dram
+
+
+def spacing(records):
+    """Cycles from one result to the next, once the pipe has filled."""
+    steady = records[len(records) // 2 :]
+    return (steady[-1].ended - steady[0].ended) / (len(steady) - 1)
+
+
+@cocotb.test()
+@cocotb.parametrize((("stall", "latency"), [(0, (1, 1)), (0.3, (1, 150))]))
+async def random_instructions(dut, stall, latency):
+    sm, dram = await begin(dut, stall=stall, latency=latency)
+    await sm.run(random_instruction(sm.reference) for _ in range(parameters().instructions))
+    assert dram.contents == sm.reference.device
+    assert sm.faults == sm.expected_faults
+    assert dram.most_open_reads <= parameters().config.misses
+
+
+@cocotb.test()
+async def on_cocotbext_axi(dut):
+    sm, _ = await begin(dut, with_dram=False)
+    first = axi_ram(dut, "memory0", size=HEAP_BYTES, stall=0.2)
+    first.write(0, sm.reference.device)
+    for port in range(1, MEMORY_PORTS):
+        axi_ram(dut, f"memory{port}", mem=first.mem, stall=0.2)
+    await sm.run(random_instruction(sm.reference) for _ in range(25))
+    assert first.read(0, HEAP_BYTES) == sm.reference.device
+
+
+@cocotb.test()
+async def latencies(dut):
+    sm, _ = await begin(dut)
+    beats = parameters().config.beats
+    measured = {}
+    for name, instruction in {
+        "shared": access(Op.LD, Space.SHARED),
+        "miss": access(Op.LD, Space.GLOBAL),
+        "hit": access(Op.LD, Space.GLOBAL),
+    }.items():
+        (record,) = await sm.run([instruction])
+        measured[name] = record.ended - record.began
+    measured["verdict"] = record.judged - record.began
+    assert measured == {"shared": 16 + beats, "miss": 100 + 2 * beats, "hit": 25 + 2 * beats, "verdict": 8 + beats}
+
+
+@cocotb.test()
+async def rates_of_the_banks(dut):
+    sm, _ = await begin(dut)
+    config = parameters().config
+    await sm.run([access(Op.LD, Space.GLOBAL, size=Size.B128)])
+    cases = {
+        "consecutive": (access(Op.LD, Space.SHARED, 4), 1),
+        "odd stride": (access(Op.LD, Space.SHARED, stride=28), 1),
+        "broadcast": (access(Op.LD, Space.SHARED, stride=0), 1),
+        "bytes": (access(Op.LD, Space.SHARED, size=Size.B8), 1),
+        "two-way conflict": (access(Op.LD, Space.SHARED, stride=8), 2),
+        "pairs": (access(Op.LD, Space.SHARED, size=Size.B64), 2),
+        "quads": (access(Op.LD, Space.SHARED, 16, size=Size.B128), 4),
+        "hit": (access(Op.LD, Space.GLOBAL), 1),
+        "hit with quads": (access(Op.LD, Space.GLOBAL, size=Size.B128), 4),
+        "shuffle": (Instruction(Op.SHFL, [17] * 32, list(THREADS), mode=Shuffle.BFLY), 1),
+    }
+    for name, (instruction, passes) in cases.items():
+        assert spacing(await sm.run([instruction] * 8)) == passes * config.beats, name
+
+
+@cocotb.test()
+async def rates_of_shared_writes(dut):
+    sm, _ = await begin(dut)
+    config, probe = parameters().config, access(Op.LD, Space.SHARED)
+    cases = {
+        "store": (access(Op.ST, Space.SHARED), 1),
+        "store of quads": (access(Op.ST, Space.SHARED, size=Size.B128), 4),
+        "add": (access(Op.ATOM, Space.SHARED, discards=True), 1),
+        "add to one word": (access(Op.ATOM, Space.SHARED, stride=0, discards=True), config.lanes),
+        "max": (access(Op.ATOM, Space.SHARED, atomic=Atomic.MAX, discards=True), 2),
+    }
+    for name, (instruction, passes) in cases.items():
+        short, long = [await sm.run([instruction] * count + [probe]) for count in (2, 6)]
+        extra = (long[-1].ended - long[0].began) - (short[-1].ended - short[0].began)
+        assert extra == 4 * passes * config.beats, name
+
+
+@cocotb.test()
+async def streaming(dut):
+    sm, dram = await begin(dut)
+    config = parameters().config
+    records = await sm.run(access(Op.LD, Space.GLOBAL, 512 * n, size=Size.B128) for n in range(40))
+    assert dram.reads and sorted(dram.reads) == [(at, 8) for at in range(0, 40 * 512, LINE_BYTES)]
+    window_limit = Geometry(config).window * LINE_BYTES / 128
+    assert 512 / spacing(records) >= 0.75 * min(4 * config.lanes, window_limit)
+    assert dram.most_open_reads >= config.misses // 2
+
+
+@cocotb.test()
+async def stores_coalesce(dut):
+    sm, dram = await begin(dut)
+    await sm.run([access(Op.ST, Space.GLOBAL), access(Op.ST, Space.GLOBAL, 4096 + 32, size=Size.B8)])
+    await sm.run([access(Op.ST, Space.GLOBAL, 8192 + 52, mask=1)])
+    assert sorted(dram.writes) == [(0, 8), (4096 + 32, 2), (8192 + 48, 1)]
+    assert not dram.reads
+    assert dram.contents == sm.reference.device
+
+
+@cocotb.test()
+async def shared_passes_a_miss(dut):
+    sm, _ = await begin(dut)
+    miss, shared = await sm.run([access(Op.LD, Space.GLOBAL), access(Op.LD, Space.SHARED)])
+    assert shared.ended < miss.ended - 64
+
+
+@cocotb.test()
+async def full_queues(dut):
+    sm, dram = await begin(dut, latency=(700, 700))
+    stores = [access(Op.ST, Space.GLOBAL, LINE_BYTES * n) for n in range(90)]
+    loads = [access(Op.LD, Space.GLOBAL, 1 << 16, discards=n % 20 != 0) for n in range(300)]
+    records = await sm.run([loads[0], *stores, *loads])
+    assert records[-1].began > records[0].ended
+    assert dram.contents == sm.reference.device
+
+
+@cocotb.test()
+@cocotb.parametrize(means=["volatile", "acquire", "invalidate"])
+async def seeing_another_master(dut, means):
+    sm, dram = await begin(dut)
+    load = access(Op.LD, Space.GLOBAL)
+    await sm.run([load])
+    dram.contents[:LINE_BYTES] = random.randbytes(LINE_BYTES)
+    await sm.run([Instruction(Op.FENCE), load])
+    assert len(dram.reads) == 1
+    sm.reference.device[:] = dram.contents
+    load.volatile = means == "volatile"
+    dut.sm_invalidate.value = int(means == "invalidate")
+    await RisingEdge(dut.clk)
+    dut.sm_invalidate.value = 0
+    await sm.run([Instruction(Op.FENCE, acquire=means == "acquire")])
+    await sm.run([load])
+    assert len(dram.reads) == 2
+
+
+@cocotb.test()
+async def fence_waits_for_writes(dut):
+    sm, dram = await begin(dut, latency=(20, 200))
+    await sm.issue(access(Op.ST, Space.GLOBAL, stride=LINE_BYTES))
+    fence = await sm.issue(Instruction(Op.FENCE))
+    await until(dut, lambda: fence.judged)
+    assert dram.contents == sm.reference.device
+
+
+@cocotb.test()
+async def replay(dut):
+    sm, dram = await begin(dut)
+    sm.limit(heap_bytes=4096)
+    atomic = access(Op.ATOM, Space.GLOBAL, 4096 - 31 * 4)
+    (parked,) = await sm.run([atomic])
+    assert parked.parks and sm.faults == sm.expected_faults and sm.faults[0].lane == 31
+    assert not dram.reads and not dram.writes
+    sm.limit(heap_bytes=8192)
+    (replayed,) = await sm.run([atomic])
+    assert len(replayed.results) == 32 and dram.contents == sm.reference.device
+
+
+@cocotb.test()
+async def faults(dut):
+    sm, dram = await begin(dut)
+    sm.limit(shared_bytes=SHARED_BYTES - 2)
+    unmapped_then_misaligned = access(Op.ST, Space.GLOBAL, -4)
+    unmapped_then_misaligned.addresses[1] += 1
+    cases = [
+        (access(Op.LD, Space.GLOBAL, stride=6), Cause.MISALIGNED),
+        (access(Op.ST, Space.GLOBAL, 8, size=Size.B128, mask=1 << 31), Cause.MISALIGNED),
+        (access(Op.LD, Space.SHARED, SHARED_BYTES + 1, size=Size.B16), Cause.MISALIGNED),
+        (access(Op.LD, Space.SHARED, SHARED_BYTES - 128), Cause.SHARED_RANGE),
+        (access(Op.ST, Space.SHARED, SHARED_BASE), Cause.SHARED_RANGE),
+        (access(Op.LD, Space.GENERIC, SHARED_BASE + (1 << 20)), Cause.SHARED_RANGE),
+        (access(Op.ST, Space.LOCAL, LOCAL_BYTES - 16), Cause.LOCAL_RANGE),
+        (access(Op.LD, Space.LOCAL, LOCAL_BASE, stride=0), Cause.LOCAL_RANGE),
+        (access(Op.ATOM, Space.GENERIC, LOCAL_BASE, stride=0), Cause.LOCAL_RANGE),
+        (access(Op.LD, Space.LOCAL, stride=0, local_base=HEAP_BASE + HEAP_BYTES), Cause.UNMAPPED),
+        (access(Op.LD, Space.GLOBAL, SHARED_BASE - HEAP_BASE), Cause.UNMAPPED),
+        (unmapped_then_misaligned, Cause.UNMAPPED),
+    ]
+    for instruction, cause in cases:
+        await sm.run([instruction])
+        assert sm.faults == sm.expected_faults and sm.faults[-1].cause == cause
+    assert not dram.reads and not dram.writes
+
+
+@cocotb.test()
+@cocotb.parametrize(op=[Op.LD, Op.ST])
+async def bus_error(dut, op):
+    sm, dram = await begin(dut)
+    del dram.contents[4096:]
+    await sm.run([access(op, Space.GLOBAL, 4096, discards=True)])
+    assert {(fault.cause, fault.address) for fault in sm.faults} == {(Cause.BUS_ERROR, 4096)}
+
+
+@pytest.mark.parametrize(
+    ("shape", "instructions"),
+    [
+        ("tiny", 100),
+        *(
+            pytest.param(shape, 600, marks=pytest.mark.full)
+            for shape in ("kv260", "kv260,lanes=8", "kv260,lanes=32", "tiny,lanes=16,shared_bytes=4096,misses=4")
+        ),
+    ],
+)
+def test_pipe(shape, instructions):
+    config = Config.parse(shape)
+    run_bench(MemoryPipe(config), __file__, config=config, instructions=instructions)

@@ -1,0 +1,83 @@
+"""Splits a beat into spans of lanes that share a line, one in every cycle, from the lowest lane up.
+
+A faulty lane is a span of its own, so the first fault that translation sees is that of the lowest thread.
+"""
+
+from typing import Any
+
+from amaranth import Cat, Const, Module, Signal
+from amaranth.lib import stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from baikal.hdl.masks import index_of
+from baikal.hdl.memory import layouts
+from baikal.hdl.memory.layouts import OFFSET_BITS, PIECE_BITS, PIECES, Geometry
+from baikal.hdl.memory.parts import register, select
+from baikal.hdl.streams import flow, wire
+
+
+class Coalescer(wiring.Component):
+    LATENCY = 2
+
+    def __init__(self, geometry: Geometry) -> None:
+        self._geometry = geometry
+        super().__init__(
+            {
+                "i": In(stream.Signature(layouts.lookup(geometry))),
+                "room": In(1),  # level: spans may be sent
+                "o": Out(flow(layouts.coalesced(geometry))),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        geometry, lanes = self._geometry, range(self._geometry.lanes)
+        busy = Signal()
+        beat = register(layouts.lookup(geometry), "beat")
+        pending = register(geometry.lanes, "pending")
+
+        lowest = wire(m, Cat(pending[lane] & ~pending[:lane].any() for lane in lanes), "lowest")
+        leader = wire(m, index_of(lowest), "leader")
+        address = wire(m, select(leader, list(beat.addresses)), "address")
+        thread = wire(m, Cat(leader, beat.access.beat), "thread")
+        same_line = Cat(other[OFFSET_BITS:] == address[OFFSET_BITS:] for other in beat.addresses)
+        # In local memory a line holds one piece of each of eight threads.
+        same_local_line = Cat(
+            (_piece(beat.addresses[lane]) == _piece(address)) & (leader >> 3 == lane >> 3) for lane in lanes
+        )
+        mask = wire(m, lowest | pending & ~beat.faulty & same_line & (~beat.local | same_local_line), "mask")
+        ends = wire(m, pending == mask, "ends")
+
+        m.d.comb += self.i.ready.eq(~busy | ends & self.room)
+        with m.If(self.i.ready):
+            m.d.sync += busy.eq(self.i.valid)
+            with m.If(self.i.valid):
+                m.d.sync += [beat.eq(self.i.p), pending.eq(self.i.p.mask)]
+        with m.Elif(self.room):
+            m.d.sync += pending.eq(pending & ~mask)
+
+        out = register(layouts.coalesced(geometry), "out")
+        pieces = [register(range(PIECES), f"piece{lane}") for lane in lanes]
+        m.d.sync += self.o.valid.eq(busy & self.room)
+        with m.If(busy):
+            m.d.sync += [
+                out.address.eq(address),
+                out.thread.eq(thread),
+                out.local.eq((beat.local & lowest).any()),
+                out.faulty.eq((beat.faulty & lowest).any()),
+                out.span.mask.eq(mask),
+                out.span.ends_beat.eq(ends),
+                out.access.eq(beat.access),
+            ]
+            for lane in lanes:
+                own = Cat(Const(lane, geometry.bank_bits), beat.access.beat)[: len(pieces[lane])]
+                m.d.sync += pieces[lane].eq(select(beat.local[lane], [_piece(beat.addresses[lane]), own]))
+        touched = 0
+        for lane in lanes:
+            touched |= out.span.mask[lane] << pieces[lane]
+        m.d.comb += [self.o.p.eq(out), self.o.p.span.pieces.eq(touched)]
+        return m
+
+
+def _piece(address: Any) -> Any:
+    return address[PIECE_BITS:OFFSET_BITS]

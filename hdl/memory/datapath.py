@@ -1,0 +1,146 @@
+"""Carries out one pass in every cycle, without ever stalling: the operand buffer, the banks and the crossbar.
+
+    cycle     0          1          2          3          4          5          6
+    banks     find lane  pick row   read       forward    ALU        write
+    write     operand               cross      format
+    read                            (operand)             cross      format     result
+
+A shuffle is a read that takes operands in place of the banks' words.
+"""
+
+from typing import Any
+
+from amaranth import Cat, Module, Mux
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from baikal.hdl.emit import replicated
+from baikal.hdl.masks import index_of
+from baikal.hdl.memory import layouts
+from baikal.hdl.memory.bank import ALU_CYCLE, Bank
+from baikal.hdl.memory.crossbar import Format, Outlet
+from baikal.hdl.memory.layouts import OPERAND_WORDS, PIECE_WORDS, Geometry
+from baikal.hdl.memory.parts import select
+from baikal.hdl.memory.sequencer import TURNAROUND, bank_pass
+from baikal.hdl.ram import Ram
+from baikal.hdl.streams import delayed, flow, wire
+
+
+class Datapath(wiring.Component):
+    LATENCY = 6
+    """From a pass to its last effect."""
+
+    def __init__(self, geometry: Geometry) -> None:
+        self._geometry = geometry
+        super().__init__(
+            {
+                "i": In(flow(bank_pass(geometry))),
+                "operands": In(flow(layouts.operand_write(geometry))),
+                "store": In(flow(layouts.store(geometry))),
+                "claimed": Out(geometry.groups),
+                "fills": In(flow(layouts.fill(geometry))).array(geometry.groups),
+                "staged": Out(flow(layouts.staged(geometry))).array(geometry.lanes),
+                "results": Out(flow(layouts.result_write(geometry))),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        geometry, item = self._geometry, self.i.p
+        banks = [replicated(Bank, geometry) for _ in range(geometry.lanes)]
+        outlets = [replicated(Outlet, geometry.lanes) for _ in range(geometry.lanes)]
+        for number, (bank, outlet) in enumerate(zip(banks, outlets, strict=True)):
+            m.submodules[f"bank{number}"], m.submodules[f"outlet{number}"] = bank, outlet
+
+        # `reads[n]`: the pass that is in its cycle `n` is a read.
+        reads = [wire(m, self.i.valid & item.reads, "reads0")]
+        for cycle in range(1, self.LATENCY + 1):
+            reads.append(delayed(m, reads[-1], f"reads{cycle}", reset=True))
+        owners = self._address(m, banks)
+        self._connect_banks(m, banks, outlets)
+        words, operands = self._read_operands(m, reads[TURNAROUND])
+        self._cross(m, reads, banks, outlets, owners, operands)
+
+        results = self.results.p
+        m.d.comb += [
+            self.results.valid.eq(reads[-1]),
+            results.values.eq(Cat(outlet.o for outlet in outlets)),
+            results.words.eq(delayed(m, words, "result_words", self.LATENCY - TURNAROUND)),
+            results.mask.eq(delayed(m, item.served, "result_mask", self.LATENCY)),
+            results.entry.eq(delayed(m, item.entry, "result_entry", self.LATENCY)),
+        ]
+        return m
+
+    def _address(self, m: Module, banks: list[Any]) -> list[Any]:
+        """Gives each bank the row of the lane that leads it. Returns those lanes' numbers, in cycle 1."""
+        item = self.i.p
+        planes = [
+            wire(m, Cat(lane.bank[bit] for lane in item.lanes), f"bank_bit{bit}")
+            for bit in range(self._geometry.bank_bits)
+        ]
+        places = [delayed(m, Cat(lane.byte, lane.row), f"place{n}") for n, lane in enumerate(item.lanes)]
+        buffered = delayed(m, item.buffered, "buffered")
+        writes = wire(m, self.i.valid & ~item.reads, "writes")
+        owners = []
+        for number, bank in enumerate(banks):
+            leader = item.leaders
+            for bit, plane in enumerate(planes):
+                leader &= plane if number >> bit & 1 else ~plane
+            leader = wire(m, leader, f"leader{number}")
+            owners.append(delayed(m, index_of(leader), f"owner{number}"))
+            written = delayed(m, writes & leader.any(), f"written{number}", reset=True)
+            m.d.comb += bank.i.eq(Cat(select(owners[number], places), buffered, written))
+        return owners
+
+    def _connect_banks(self, m: Module, banks: list[Any], outlets: list[Any]) -> None:
+        operation = delayed(m, self.i.p.operation, "operation", 1 + ALU_CYCLE)
+        for number, bank in enumerate(banks):
+            fill = self.fills[number // PIECE_WORDS]
+            m.d.comb += [
+                bank.copy.valid.eq(self.store.valid),
+                bank.copy.p.slot.eq(self.store.p.slot),
+                bank.copy.p.copy.eq(self.store.p.copy),
+                bank.operand.eq(outlets[number].o),
+                bank.operation.eq(operation),
+                bank.partner.eq(banks[number ^ 1].flags),
+                bank.fill.valid.eq(fill.valid),
+                bank.fill.p.word.eq(fill.p.words[number % PIECE_WORDS]),
+                bank.fill.p.row.eq(fill.p.row),
+                self.staged[number].valid.eq(bank.staged.valid),
+                self.staged[number].p.eq(bank.staged.p),
+            ]
+        claims = Cat(bank.claimed for bank in banks)
+        m.d.comb += self.claimed.eq(Cat(claims.word_select(n, PIECE_WORDS).any() for n in range(len(self.claimed))))
+
+    def _either(self, m: Module, reading: Any, value: Any, name: str) -> Any:
+        """A field of whichever pass is two cycles from the crossbar."""
+        return wire(m, Mux(reading, delayed(m, value, f"read_{name}", TURNAROUND), value), name)
+
+    def _read_operands(self, m: Module, reading: Any) -> tuple[Any, list[Any]]:
+        """Which word each lane moves, and two cycles later that word of its operands."""
+        slot = self._either(m, reading, self.i.p.operands, "slot")
+        words = self._either(m, reading, Cat(lane.word for lane in self.i.p.lanes), "words")
+        operands = []
+        for lane in range(self._geometry.lanes):
+            ram = Ram(m, f"operands{lane}", 32, OPERAND_WORDS)
+            ram.write(self.operands.valid, self.operands.p.address, self.operands.p.words[lane])
+            operands.append(delayed(m, ram.read(Cat(words.word_select(lane, 2), slot)), f"operand{lane}"))
+        return words, operands
+
+    def _cross(
+        self, m: Module, reads: list[Any], banks: list[Any], outlets: list[Any], owners: list[Any], operands: list[Any]
+    ) -> None:
+        item = self.i.p
+        form = wire(m, Format(Cat(item.operation.size, item.reads, item.extends_sign)), "form")
+        form = delayed(m, self._either(m, reads[TURNAROUND], form.as_value(), "next_format"), "format", 3)
+        from_banks = delayed(m, reads[0] & ~item.shuffles, "from_banks", TURNAROUND + 2, reset=True)
+        inputs = [wire(m, Mux(from_banks, bank.old, operands[n]), f"input{n}") for n, bank in enumerate(banks)]
+        for number, (outlet, lane) in enumerate(zip(outlets, item.lanes, strict=True)):
+            bank = delayed(m, lane.bank, f"bank_of{number}", TURNAROUND + 1)
+            byte = delayed(m, lane.byte, f"byte_of{number}", TURNAROUND + 2)
+            m.d.comb += [
+                outlet.source.eq(delayed(m, Mux(reads[TURNAROUND + 1], bank, owners[number]), f"source{number}")),
+                outlet.byte.eq(delayed(m, Mux(reads[TURNAROUND + 2], byte, 0), f"byte{number}")),
+                outlet.format.eq(form),
+                *(pin.eq(value) for pin, value in zip(outlet.inputs, inputs, strict=True)),
+            ]

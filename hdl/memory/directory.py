@@ -1,0 +1,65 @@
+"""Finds a line in a ring of slots that are handed out in turn.
+
+A hashed table points to the newest slot with each key, and the slot names its line. There are no valid bits: the user
+trusts only slots below some age, so it forgets everything at once by making that age zero, and what the RAMs held at
+power-up is never believed.
+"""
+
+from typing import Any
+
+from amaranth import Cat, Module, Value
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from baikal.hdl.memory.layouts import COUNT_BITS, LINE_BITS
+from baikal.hdl.ram import Ram
+
+
+def name_layout(key_bits: int) -> data.StructLayout:
+    return data.StructLayout({"key": key_bits, "rest": LINE_BITS - key_bits})
+
+
+def name_of(line: Any, key_bits: int) -> Value:
+    """A line with its upper bits folded into its lower ones, so that power-of-two strides have different keys."""
+    key = line[:key_bits]
+    for start in range(key_bits, LINE_BITS, key_bits):
+        key ^= line[start : start + key_bits]
+    return Cat(key, line[key_bits:])
+
+
+class Directory(wiring.Component):
+    """The answer is combinational. `append` gives `name` the next slot, with a `mark` for the user's own purpose."""
+
+    def __init__(self, slots: int, key_bits: int) -> None:
+        self._slots = slots
+        super().__init__(
+            {
+                "name": In(name_layout(key_bits)),
+                "slot": Out(range(slots)),
+                "age": Out(range(slots)),
+                "same_key": Out(1),
+                "same_line": Out(1),
+                "marked": Out(1),
+                "append": In(1),
+                "mark": In(1),
+                "count": Out(COUNT_BITS),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        newest = Ram(m, "newest", range(self._slots), 1 << len(self.name.key))
+        entries = Ram(m, "entries", data.StructLayout({"name": self.name.shape(), "mark": 1}), self._slots)
+        entry = entries.peek(self.slot)
+        m.d.comb += [
+            self.slot.eq(newest.peek(self.name.key)),
+            self.age.eq(self.count + ~self.slot),
+            self.same_key.eq(entry.name.key == self.name.key),
+            self.same_line.eq(entry.name == self.name),
+            self.marked.eq(entry.mark),
+        ]
+        newest.write(self.append, self.name.key, self.count)
+        entries.write(self.append, self.count, Cat(self.name, self.mark))
+        with m.If(self.append):
+            m.d.sync += self.count.eq(self.count + 1)
+        return m

@@ -1,0 +1,112 @@
+"""Reads the lines that missed, a burst each, and writes them into the banks.
+
+Every port has a buffer for all that it may be asked, so R is never stalled. Each cycle it offers one piece to the
+group of banks that holds it; stores have the banks first. All reads share one ID, so a port answers them in order.
+"""
+
+from typing import Any
+
+from amaranth import Cat, Module, Signal
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
+
+from baikal.arch.config import MEMORY_PORTS
+from baikal.hdl import axi
+from baikal.hdl.masks import index_of, lowest
+from baikal.hdl.memory import layouts
+from baikal.hdl.memory.layouts import COUNT_BITS, LINE_BITS, OFFSET_BITS, PIECES, Geometry, port_of, reached, since
+from baikal.hdl.memory.parts import Completions, Queue, grants, push, register, select
+from baikal.hdl.streams import delayed, flow, taken, wire
+
+
+class Fetcher(wiring.Component):
+    def __init__(self, geometry: Geometry) -> None:
+        self._geometry = geometry
+        super().__init__(
+            {
+                "i": In(flow(layouts.fetch(geometry))),
+                "landed": In(COUNT_BITS),
+                "ports": Out(axi.signature(writes=False)).array(MEMORY_PORTS),
+                "claimed": In(geometry.groups),  # the groups that a store may write in the next cycle
+                "refused": Out(1),  # a piece has had to wait for one
+                "fills": Out(flow(layouts.fill(geometry))).array(geometry.groups),
+                "filled": Out(COUNT_BITS),
+                "error": Out(flow(LINE_BITS)),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        geometry = self._geometry
+        m.submodules.completions = completions = Completions(geometry.window)
+        m.d.comb += self.filled.eq(completions.count)
+        target = data.StructLayout({"line": LINE_BITS, "slot": range(geometry.cache_lines)})
+        answer = data.StructLayout({"data": 8 * axi.DATA_BYTES, "failed": 1})
+        targets = [Queue(target, geometry.window) for _ in self.ports]
+        answers = [Queue(answer, geometry.window * PIECES) for _ in self.ports]
+        for number, port in enumerate(self.ports):
+            m.submodules[f"targets{number}"], m.submodules[f"answers{number}"] = targets[number], answers[number]
+            m.d.comb += [
+                answers[number].i.valid.eq(port.r.valid),
+                answers[number].i.p.eq(Cat(port.r.p.data, port.r.p.resp != axi.Response.OKAY)),
+                port.r.ready.eq(1),
+            ]
+        self._request(m, completions, [queue.i for queue in targets])
+        self._fill(m, completions, [queue.o for queue in targets], [queue.o for queue in answers])
+        return m
+
+    def _request(self, m: Module, completions: Completions, targets: list[Any]) -> None:
+        m.submodules.waiting = waiting = Queue(self.i.p.shape(), self._geometry.window)
+        push(m, self.i, waiting)
+        fetch, requested = waiting.o.p, Signal(COUNT_BITS)
+        chosen = wire(m, port_of(fetch.line), "chosen")
+        m.d.comb += [
+            waiting.o.ready.eq(
+                (~fetch.waits | reached(self.landed, fetch.stores))
+                & (since(requested, self.filled) < self._geometry.config.misses)
+                & select(chosen, [port.ar.ready | ~port.ar.valid for port in self.ports])
+            ),
+            completions.began.valid.eq(taken(waiting.o)),
+            completions.began.p.eq(chosen),
+        ]
+        with m.If(taken(waiting.o)):
+            m.d.sync += requested.eq(requested + 1)
+        for number, (port, target) in enumerate(zip(self.ports, targets, strict=True)):
+            line = register(LINE_BITS, f"line{number}")
+            m.d.comb += [
+                target.valid.eq(taken(waiting.o) & (chosen == number)),
+                target.p.eq(Cat(fetch.line, fetch.slot)),
+            ]
+            with m.If(port.ar.ready | ~port.ar.valid):
+                m.d.sync += [port.ar.valid.eq(target.valid), line.eq(fetch.line)]
+            m.d.comb += [port.ar.p.addr.eq(line << OFFSET_BITS), port.ar.p.len.eq(PIECES - 1)]
+
+    def _fill(self, m: Module, completions: Completions, targets: list[Any], answers: list[Any]) -> None:
+        group_bits, ports = exact_log2(self._geometry.groups), range(MEMORY_PORTS)
+        pieces = [Signal(range(PIECES), name=f"piece{port}") for port in ports]
+        groups = [piece[:group_bits] for piece in pieces]
+        barred = wire(m, Cat(self.claimed.bit_select(group, 1) for group in groups), "barred")
+        granted = grants(m, [answers[port].valid & ~barred[port] for port in ports], groups)
+        m.d.sync += self.refused.eq((Cat(answer.valid for answer in answers) & barred).any())
+
+        for port in ports:
+            m.d.comb += answers[port].ready.eq(granted[port])
+            m.d.comb += targets[port].ready.eq(granted[port] & (pieces[port] == PIECES - 1))
+            m.d.comb += completions.ended[port].eq(targets[port].ready)
+            with m.If(granted[port]):
+                m.d.sync += pieces[port].eq(pieces[port] + 1)
+
+        rows = [Cat(pieces[port][group_bits:], targets[port].p.slot) for port in ports]
+        words = [delayed(m, answer.p.data, f"words{port}") for port, answer in enumerate(answers)]
+        for group, fill in enumerate(self.fills):
+            winners = wire(m, Cat(granted[port] & (groups[port] == group) for port in ports), f"winners{group}")
+            winner = wire(m, index_of(winners), f"winner{group}")
+            m.d.sync += fill.valid.eq(winners.any())
+            m.d.comb += fill.p.row.eq(delayed(m, select(winner, rows), f"row{group}"))
+            m.d.comb += fill.p.words.eq(select(delayed(m, winner, f"last_winner{group}"), words))
+
+        failed = wire(m, Cat(granted[port] & answers[port].p.failed for port in ports), "failed")
+        line = select(index_of(lowest(failed)), [target.p.line for target in targets])
+        m.d.sync += self.error.valid.eq(failed.any())
+        m.d.comb += self.error.p.eq(delayed(m, line, "failed_line"))
