@@ -22,7 +22,6 @@ from baikal.driver.statistics import Statistics
 from baikal.driver.transport import DeviceLostError, Transport
 from baikal.errors import BaikalError
 from baikal.tools import cache
-from baikal.tools.progress import Progress
 
 MEMORY_BYTES = 1 << 30
 """Of a simulated device. Only what is touched takes any of the host's."""
@@ -87,8 +86,7 @@ def _serve(shared: Shared, executable: binary.Binary, args: argparse.Namespace) 
         variables = program.environment(
             server.socket_name, preload=executable.has_rpath and bool(executable.fat_binaries)
         )
-        command = [str(executable.path.absolute()), *args.arguments]
-        with program.running(command, variables) as (process, ended), Progress(server.activity):
+        with program.running(executable.path, [args.program, *args.arguments], variables) as (process, ended):
             server.serve(until=ended)
     return process.returncode
 

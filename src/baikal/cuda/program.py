@@ -7,9 +7,12 @@ import signal
 import subprocess
 import threading
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from baikal.cuda import library
 from baikal.driver.protocol import SOCKET_VARIABLE
+
+Process = subprocess.Popen[bytes]
 
 _FORWARDED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 _PR_SET_PDEATHSIG = 1
@@ -25,28 +28,36 @@ def environment(socket_name: str, *, preload: bool) -> dict[str, str]:
 
 
 @contextlib.contextmanager
-def running(command: Sequence[str], variables: dict[str, str]) -> Iterator[tuple[subprocess.Popen[bytes], int]]:
+def running(path: Path, argv: Sequence[str], variables: dict[str, str]) -> Iterator[tuple[Process, int]]:
     """The process, and a file descriptor that becomes readable when it has ended. On leaving, it has ended."""
     prctl = ctypes.CDLL(None).prctl
     with contextlib.ExitStack() as stack:
+        ended = os.eventfd(0, os.EFD_CLOEXEC)
+        stack.callback(os.close, ended)
         process = subprocess.Popen(
-            command, env=variables, close_fds=False, preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
+            argv,
+            executable=path.absolute(),
+            env=variables,
+            close_fds=False,  # what we inherited, such as Make's job server, is the program's too
+            preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL)),
         )
         for number in _FORWARDED:
             previous = signal.signal(number, lambda number, _: _forward(process, number))
             stack.callback(signal.signal, number, previous)
-
-        # A thread waits, rather than a pidfd, which older kernels and some sandboxes lack.
-        ended = os.eventfd(0, os.EFD_CLOEXEC)
-        stack.callback(os.close, ended)
-        waiter = threading.Thread(target=lambda: (process.wait(), os.eventfd_write(ended, 1)))
+        # A thread rather than a pidfd, which older kernels and some sandboxes lack.
+        waiter = threading.Thread(target=_await, args=(process, ended))
         waiter.start()
         stack.callback(waiter.join)
         stack.callback(process.kill)
         yield process, ended
 
 
-def _forward(process: subprocess.Popen[bytes], number: int) -> None:
+def _await(process: Process, ended: int) -> None:
+    process.wait()
+    os.eventfd_write(ended, 1)
+
+
+def _forward(process: Process, number: int) -> None:
     """The program decides what a signal means, and the driver serves it until it ends."""
     if number not in (signal.SIGINT, signal.SIGQUIT) or not _in_foreground():
         process.send_signal(number)

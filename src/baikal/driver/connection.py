@@ -44,6 +44,14 @@ class Connection:
     def has_room(self) -> bool:
         return self._session.context.streams.owner.pending < MAX_PENDING
 
+    @property
+    def is_blocked(self) -> bool:
+        return bool(self._waiting) or not self.has_room
+
+    @property
+    def can_resume(self) -> bool:
+        return any(condition() for condition in self._waiting.values())
+
     def receive(self) -> bool:
         """Serves the requests that have arrived. False once the program has gone."""
         try:
@@ -63,13 +71,11 @@ class Connection:
             self._advance(_Call(request, tag, self._serve(request, payload)))
         return bool(chunk)
 
-    def resume(self) -> bool:
-        """Goes on with the requests whose wait is over, and says whether there were any."""
-        ready = [call for call, condition in self._waiting.items() if condition()]
-        for call in ready:
+    def resume(self) -> None:
+        """Goes on with the requests whose wait is over."""
+        for call in [call for call, condition in self._waiting.items() if condition()]:
             del self._waiting[call]
             self._advance(call)
-        return bool(ready)
 
     def close(self) -> None:
         self.peer.close()
@@ -108,11 +114,11 @@ class Connection:
                 self._log.say(f"an asynchronous {call.request.name} failed with {status.name}")
                 self._deferred = self._deferred or status
             return
-        if call.request.name in protocol.SYNCHRONISING:
+        if call.request.name in protocol.PRINTING:
             output = b"".join(_message(fd, 0, 0, bytes(text)) for fd, text in self._session.output.items())
             self._session.output.clear()
-            if not (status or results):
-                status, self._deferred = self._deferred, Error.SUCCESS
+        if call.request.name in protocol.SYNCHRONISING and not status:
+            status, self._deferred = self._deferred, Error.SUCCESS
         with contextlib.suppress(ConnectionError):
             self.peer.sendall(
                 output + _message(call.tag, status, sticky, protocol.encode(results)), socket.MSG_NOSIGNAL

@@ -62,4 +62,5 @@ class Log:
         self.failed |= failure
         if message not in self._given:
             self._given.add(message)
-            print(f"baikal: {message}", file=sys.stderr, flush=True)
+            erase = "\x1b[K" if sys.stderr.isatty() else ""  # a line of progress may be there
+            print(f"{erase}baikal: {message}", file=sys.stderr, flush=True)

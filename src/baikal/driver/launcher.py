@@ -95,7 +95,7 @@ class Launcher:
         if function.entry.required_block not in (None, block):
             raise refuse(f"it requires a block of {function.entry.required_block}, not {block}")
 
-        kernel = self._modules.assemble(function, block)
+        kernel = (self._modules.general_kernel if cooperative else self._modules.assemble)(function, block)
         shared_bytes = kernel.shared_bytes + dynamic_bytes
         allowed = min(
             kernel.shared_bytes + self._modules.max_dynamic_bytes(function, kernel), self._config.shared_bytes

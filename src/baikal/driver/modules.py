@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from baikal import ptx
-from baikal.arch.config import WARP_SIZE
 from baikal.arch.kernel import Kernel
 from baikal.driver import fatbin
 from baikal.driver.device import Device
 from baikal.driver.errors import CudaError, Error, RefusalError, require
+from baikal.driver.faults import readable
 from baikal.driver.handles import Handles
 from baikal.driver.memory import Memory
 from baikal.driver.protocol import Kind
 from baikal.driver.streams import Streams
+from baikal.tools.progress import Progress
 
 Shape = tuple[int, int, int]
 
@@ -38,7 +40,7 @@ class Module:
 class Function:
     module: Module
     entry: ptx.Entry
-    kernels: dict[Shape, Kernel | RefusalError] = field(default_factory=dict)
+    kernels: dict[Shape | None, Kernel | RefusalError] = field(default_factory=dict)
     max_dynamic_bytes: int | None = None
     """None until the program sets it."""
     carveout: int = -1
@@ -86,7 +88,7 @@ class Modules:
 
     def describe_function(self, function: int) -> tuple[int, ...]:
         found = self.functions[function]
-        kernel = self._typical_kernel(found)
+        kernel = self.assemble(found)
         constant_bytes = sum(v.size_bytes for v in found.module.linked.variables.values() if v.space == "const")
         return (
             kernel.shared_bytes,
@@ -102,7 +104,7 @@ class Modules:
     def set_function_attribute(self, function: int, attribute: int, value: int) -> None:
         found = self.functions[function]
         if attribute == _MAX_DYNAMIC_SHARED_BYTES:
-            require(0 <= value <= self._config.shared_bytes - self._typical_kernel(found).shared_bytes)
+            require(0 <= value <= self._config.shared_bytes - self.assemble(found).shared_bytes)
             found.max_dynamic_bytes = value
         else:
             require(attribute == _CARVEOUT and -1 <= value <= 100)
@@ -111,13 +113,11 @@ class Modules:
     def occupancy(self, function: int, threads: int, dynamic_bytes: int) -> int:
         found = self.functions[function]
         require(threads > 0)
-        if threads > self.max_threads(found):
+        if threads > self._config.max_block_threads:
             return 0
-        kernel = self._typical_kernel(found)
+        kernel = self.general_kernel(found, (min(threads, self.max_threads(found)), 1, 1))
         if dynamic_bytes > self.max_dynamic_bytes(found, kernel):
             return 0
-        if kernel.registers > self._config.max_registers(threads):
-            kernel = self.assemble(found, (threads, 1, 1))
         return self._config.resident_blocks(threads, kernel.registers, kernel.shared_bytes + dynamic_bytes)
 
     def max_threads(self, function: Function) -> int:
@@ -129,17 +129,24 @@ class Modules:
             return max(0, self._config.max_block_shared_bytes - kernel.shared_bytes)
         return function.max_dynamic_bytes
 
-    def assemble(self, function: Function, block: Shape) -> Kernel:
+    def assemble(self, function: Function, block: Shape | None = None) -> Kernel:
+        """Code for one shape of block, or else for any that its registers leave room for."""
         if block not in function.kernels:
             try:
-                with _refusing():
-                    linked, name = function.module.linked, function.entry.name
+                linked, name = function.module.linked, function.entry.name
+                with _refusing(), Progress(lambda: f"assembling {readable(name)}"):
                     function.kernels[block] = ptx.assemble(linked, name, self._config, block, self._cache)
             except RefusalError as refusal:
                 function.kernels[block] = refusal
         if isinstance(kernel := function.kernels[block], RefusalError):
             raise kernel.with_traceback(None)
         return kernel
+
+    def general_kernel(self, function: Function, block: Shape) -> Kernel:
+        """The code that occupancy is reckoned with, and that a cooperative launch must therefore run."""
+        kernel = self.assemble(function)
+        fits = kernel.registers <= self._config.max_registers(math.prod(block))
+        return kernel if fits else self.assemble(function, block)
 
     def load_code(self, module: Module, kernel: Kernel) -> tuple[int, bool]:
         """Where the code is, and whether it has only just been put there."""
@@ -154,11 +161,6 @@ class Modules:
     def close(self) -> None:
         for module in self._modules.values():
             self._release(module)
-
-    def _typical_kernel(self, function: Function) -> Kernel:
-        """One that tells what the function needs when its block leaves it all the registers that it wants."""
-        x, y, z = function.entry.required_block or (min(WARP_SIZE, self.max_threads(function)), 1, 1)
-        return self.assemble(function, (x, y, z))
 
     def _release(self, module: Module) -> None:
         for address in module.variables.values():

@@ -139,6 +139,8 @@ _TABLE = {
         "create_memory_texture(const void *address, Bytes descriptor, size_t width, size_t height, size_t pitch,"
         " Bytes sampler) -> cudaTextureObject_t texture",
         "create_surface(const void *array) -> cudaSurfaceObject_t surface",
+        "label_texture(uint64_t texture, Bytes label)",
+        "texture_label(uint64_t texture) -> Bytes label",
         "destroy_texture(uint64_t texture)",
     ),
 }
@@ -157,6 +159,8 @@ def _request(part: str, row: str) -> Request:
 REQUESTS = tuple(_request(part, row) for part, rows in _TABLE.items() for row in rows)
 """By number. Only the last result may be `Bytes`."""
 
-SYNCHRONISING = frozenset({"synchronize", "synchronize_stream", "synchronize_event", "download", "reset"})
-"""Before the reply to these comes what kernels have printed."""
-DESPITE_STICKY_ERROR = frozenset({"describe_device", "attribute", "reset", "refuse"})
+SYNCHRONISING = frozenset({"synchronize", "synchronize_stream", "synchronize_event"})
+"""These also report the failure of an earlier posted request."""
+PRINTING = SYNCHRONISING | {"query_stream", "query_event", "download", "reset", "unload_module"}
+"""Before the reply to these comes what kernels have printed. A program unloads its modules as it exits."""
+DESPITE_STICKY_ERROR = frozenset({"describe_device", "attribute", "reset", "refuse", "unload_module"})

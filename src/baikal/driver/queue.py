@@ -83,17 +83,11 @@ class Queue:
             self._backlog.append(work)
             self._feed()
 
-    def drop(self, owner: Owner) -> None:
-        """Stops and forgets all the owner's work."""
-        dropped = [work for work in self._backlog if work.owner is owner]
-        self._backlog = deque(work for work in self._backlog if work.owner is not owner)
-        if self._ring and self._ring[0].owner is owner:
-            self._abort()
-            dropped[:0] = self._ring
-            self._ring.clear()
-        for work in dropped:
-            self._finish(work)
-        self._feed()
+    def abandon(self, owner: Owner) -> None:
+        """For an owner that has gone."""
+        if kernel := next((w.kernel for w in (*self._ring, *self._backlog) if w.owner is owner and w.kernel), None):
+            self._log.say(f"the program ended without waiting for kernel {faults.readable(kernel.name)}")
+        self._drop(owner)
 
     def serve_interrupt(self) -> None:
         self._device.write(registers.INTERRUPT_STATUS, Interrupt.COMPLETION | Interrupt.FAULT)
@@ -163,7 +157,19 @@ class Queue:
 
     def _fail(self, owner: Owner, error: Error) -> None:
         owner.error = error
-        self.drop(owner)
+        self._drop(owner)
+
+    def _drop(self, owner: Owner) -> None:
+        """Stops and forgets all the owner's work."""
+        dropped = [work for work in self._backlog if work.owner is owner]
+        self._backlog = deque(work for work in self._backlog if work.owner is not owner)
+        if self._ring and self._ring[0].owner is owner:
+            self._abort()
+            dropped[:0] = self._ring
+            self._ring.clear()
+        for work in dropped:
+            self._finish(work)
+        self._feed()
 
     def _abort(self) -> None:
         self._device.write(registers.CONTROL, Control.ABORT)

@@ -15,6 +15,7 @@ from pathlib import Path
 from baikal.driver.connection import Connection
 from baikal.driver.faults import readable
 from baikal.driver.session import Shared
+from baikal.tools.progress import Progress
 
 _WATCH_SECONDS = 0.1
 _CREDENTIALS = struct.Struct("iII")
@@ -27,7 +28,8 @@ class Server:
         self._shared = shared
         self._connections: dict[int, Connection] = {}
         self._next_watch = 0.0
-        self._cycles = 0
+        self._progress = contextlib.ExitStack()
+        self._activity = ""
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.bind(f"\0{self.socket_name}")
         self._listener.listen()
@@ -46,23 +48,34 @@ class Server:
                 return
             if self._listener.fileno() in events:
                 self._accept()
-            if queue.running and time.monotonic() >= self._next_watch:
-                self._next_watch = time.monotonic() + _WATCH_SECONDS
-                self._cycles = queue.watch()
-            while sum(connection.resume() for connection in self._connections.values()):
-                pass  # one request's end may be what another waits for
-
-    def activity(self) -> str | None:
-        """What the device is doing, if anything. Any thread may ask."""
-        if not (work := self._shared.queue.running):
-            return None
-        return f"cycle {self._cycles:,}, {readable(work.kernel.name) if work.kernel else 'copying'}"
+            if time.monotonic() >= self._next_watch:
+                self._watch()
+            while ready := [connection for connection in self._connections.values() if connection.can_resume]:
+                self._hide_progress()
+                ready[0].resume()
 
     def close(self) -> None:
         """Hangs up on every program. It leaves the device alone, which may have been lost."""
+        self._hide_progress()
         self._listener.close()
         for connection in self._connections.values():
             connection.peer.close()
+
+    def _watch(self) -> None:
+        """Progress shows only while a program waits, so that it does not mix with what the program prints."""
+        queue = self._shared.queue
+        cycles = queue.watch() if queue.running else 0
+        self._next_watch = time.monotonic() + _WATCH_SECONDS
+        if (work := queue.running) and any(connection.is_blocked for connection in self._connections.values()):
+            if not self._activity:
+                self._progress.enter_context(Progress(lambda: self._activity))
+            self._activity = f"cycle {cycles:,}, {readable(work.kernel.name) if work.kernel else 'copying'}"
+        else:
+            self._hide_progress()
+
+    def _hide_progress(self) -> None:
+        self._progress.close()
+        self._activity = ""
 
     def _wait(self, *others: int) -> dict[int, int]:
         poll = select.poll()

@@ -21,6 +21,8 @@ class Limit(enum.IntEnum):
     STACK_SIZE = 0
     PRINTF_FIFO_SIZE = 1
     MALLOC_HEAP_SIZE = 2
+    MAX_L2_FETCH_GRANULARITY = 5
+    """Only a hint."""
 
 
 _KNOWN_LIMITS = range(7)
@@ -38,6 +40,7 @@ class Services:
             Limit.STACK_SIZE: 1024,
             Limit.PRINTF_FIFO_SIZE: services.DEFAULT_PRINTF_BYTES,
             Limit.MALLOC_HEAP_SIZE: services.DEFAULT_HEAP_BYTES,
+            Limit.MAX_L2_FETCH_GRANULARITY: 64,
         }
         self._buffers: dict[int, int] = {}
         """The address of each buffer that a kernel has needed, by the limit that gave its size."""

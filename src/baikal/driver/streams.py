@@ -66,7 +66,7 @@ class Streams:
         require(not self.owner.error, self.owner.error)
 
     def close(self) -> None:
-        self._queue.drop(self.owner)
+        self._queue.abandon(self.owner)
 
     def synchronize(self) -> Waiting[None]:
         return self.wait(self._latest)

@@ -84,7 +84,8 @@ class Textures:
     def __init__(self, memory: Memory, streams: Streams) -> None:
         self._memory, self._streams = memory, streams
         self._arrays = Handles[Array]()
-        self._objects: set[int] = set()
+        self._labels: dict[int, bytes] = {}
+        """For each texture and surface, what the program made it from, which it may ask for again."""
 
     def create_array(self, descriptor: bytes, width: int, height: int, depth: int, levels: int, flags: int) -> int:
         texel = Format.parse(descriptor)
@@ -149,16 +150,24 @@ class Textures:
         found = self._arrays[array]
         return self._publish(Texture(*found.format), found.levels[:1])
 
+    def label_texture(self, texture: int, label: bytes) -> None:
+        require(texture in self._labels)
+        self._labels[texture] = label
+
+    def texture_label(self, texture: int) -> bytes:
+        require(texture in self._labels)
+        return self._labels[texture]
+
     def destroy_texture(self, texture: int) -> None:
         if texture:
-            require(texture in self._objects)
-            self._objects.remove(texture)
+            require(texture in self._labels)
+            del self._labels[texture]
             self._release(texture)
 
     def _publish(self, texture: Texture, levels: list[Level]) -> int:
         texture.levels = len(levels)
         address = self._memory.reserve_with(b"".join(map(bytes, (texture, *levels))))
-        self._objects.add(address)
+        self._labels[address] = b""
         return address
 
     def _release(self, address: int) -> None:

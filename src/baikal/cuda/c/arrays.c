@@ -1,4 +1,6 @@
 // Arrays, and the textures and surfaces made from them. An array is pitched memory, so its copies are ordinary ones.
+#include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "runtime.h"
@@ -82,7 +84,8 @@ cudaError_t copy_3d(const struct cudaMemcpy3DParms *p, Order order) {
 }
 
 // Copies bytes that run on from row to row of an array.
-cudaError_t copy_array_run(Place start, void *other, size_t size, bool to_array, enum cudaMemcpyKind kind, Order order) {
+cudaError_t copy_array_run(Place start, void *other, size_t size, bool to_array, enum cudaMemcpyKind kind,
+                           Order order) {
     Array array;
     TRY(describe(start.array, &array));
     size_t row_bytes = array.extent.width * element_bytes(array);
@@ -98,27 +101,49 @@ cudaError_t copy_array_run(Place start, void *other, size_t size, bool to_array,
     return cudaSuccess;
 }
 
-cudaError_t create_texture(cudaTextureObject_t *texture, const struct cudaResourceDesc *resource,
-                           const struct cudaTextureDesc *sampler, const struct cudaResourceViewDesc *view) {
-    REQUIRE(resource && sampler, cudaErrorInvalidValue);
-    if (view) return unsupported("a texture with a resource view");
+// What an object was made from. The driver keeps it for us.
+typedef struct {
+    struct cudaResourceDesc resource;
+    struct cudaTextureDesc sampler;
+} Origin;
+
+static cudaError_t sample(const struct cudaResourceDesc *resource, Bytes sampler, cudaTextureObject_t *texture) {
     const __typeof__(resource->res) *res = &resource->res;
     switch (resource->resType) {
-    case cudaResourceTypeArray: return driver_create_array_texture(res->array.array, BYTES_OF(*sampler), texture);
-    case cudaResourceTypeMipmappedArray:
-        return driver_create_array_texture(res->mipmap.mipmap, BYTES_OF(*sampler), texture);
+    case cudaResourceTypeArray: return driver_create_array_texture(res->array.array, sampler, texture);
+    case cudaResourceTypeMipmappedArray: return driver_create_array_texture(res->mipmap.mipmap, sampler, texture);
     case cudaResourceTypeLinear:
         return driver_create_memory_texture(res->linear.devPtr, BYTES_OF(res->linear.desc), 0, 0,
-                                            res->linear.sizeInBytes, BYTES_OF(*sampler), texture);
+                                            res->linear.sizeInBytes, sampler, texture);
     case cudaResourceTypePitch2D:
         REQUIRE(res->pitch2D.width && res->pitch2D.height, cudaErrorInvalidValue);
         return driver_create_memory_texture(res->pitch2D.devPtr, BYTES_OF(res->pitch2D.desc), res->pitch2D.width,
-                                            res->pitch2D.height, res->pitch2D.pitchInBytes, BYTES_OF(*sampler), texture);
+                                            res->pitch2D.height, res->pitch2D.pitchInBytes, sampler, texture);
     }
     return cudaErrorInvalidValue;
 }
 
+cudaError_t create_texture(cudaTextureObject_t *texture, const struct cudaResourceDesc *resource,
+                           const struct cudaTextureDesc *sampler, const struct cudaResourceViewDesc *view) {
+    REQUIRE(resource && sampler, cudaErrorInvalidValue);
+    if (view) return unsupported("a texture with a resource view");
+    Origin origin = {*resource, *sampler};
+    TRY(sample(resource, BYTES_OF(*sampler), texture));
+    return post_label_texture(*texture, BYTES_OF(origin));
+}
+
 cudaError_t create_surface(cudaSurfaceObject_t *surface, const struct cudaResourceDesc *resource) {
     REQUIRE(resource && resource->resType == cudaResourceTypeArray, cudaErrorInvalidValue);
-    return driver_create_surface(resource->res.array.array, surface);
+    Origin origin = {.resource = *resource};
+    TRY(driver_create_surface(resource->res.array.array, surface));
+    return post_label_texture(*surface, BYTES_OF(origin));
+}
+
+cudaError_t texture_origin(uint64_t texture, struct cudaResourceDesc *resource, struct cudaTextureDesc *sampler) {
+    Bytes label;
+    Origin origin = {0};
+    TRY(driver_texture_label(texture, &label));
+    memcpy(&origin, label.data, MIN(label.size, sizeof origin));
+    free((void *)label.data);
+    return THEN(GIVE(resource, origin.resource), GIVE(sampler, origin.sampler));
 }

@@ -127,10 +127,10 @@ cudaError_t call(Request request, uint64_t *results, size_t count, Bytes *rest) 
     TRY(connect_driver());
     TRY(send_request(request, &reply));
     TRY(await(&reply));
-    size_t size = count * sizeof *results;
+    size_t size = count * sizeof *results, rest_size = reply.header.size - size;
     if (!reply.header.code && size) memcpy(results, reply.payload, size);
     if (!reply.header.code && rest)
-        *rest = (Bytes){memmove(reply.payload, reply.payload + size, reply.header.size - size), reply.header.size - size};
+        *rest = (Bytes){memmove(reply.payload, reply.payload + size, rest_size), rest_size};
     else
         free(reply.payload);
     return reply.header.code;

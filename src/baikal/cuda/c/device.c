@@ -7,7 +7,7 @@
 #include "runtime.h"
 
 #define FIELD(name, attribute) \
-    {offsetof(struct cudaDeviceProp, name), sizeof((struct cudaDeviceProp){0}.name), cudaDevAttr##attribute}
+    {offsetof(struct cudaDeviceProp, name), sizeof((struct cudaDeviceProp *)0)->name, cudaDevAttr##attribute}
 #define FIELDS_2(name, stem, x, y) FIELD(name[0], stem##x), FIELD(name[1], stem##y)
 #define FIELDS_3(name, stem, x, y, z) FIELDS_2(name, stem, x, y), FIELD(name[2], stem##z)
 

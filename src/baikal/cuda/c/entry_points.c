@@ -30,8 +30,6 @@
     BLOCKING(name, parameters, status)     \
     TWINS(name##Async, _ptsz, (LIST parameters, cudaStream_t stream), WITH_ORDER(STREAM, true, status))
 
-#define THEN(first, second) ((first) ?: (second))
-
 typedef enum cudaMemcpyKind Direction;
 typedef struct cudaChannelFormatDesc Format;
 typedef struct cudaExtent Extent;
@@ -117,7 +115,8 @@ API(cudaFuncSetAttribute, (const void *host, enum cudaFuncAttribute attribute, i
 API(cudaOccupancyMaxActiveBlocksPerMultiprocessor, (int *blocks, const void *host, int threads, size_t shared),
     occupancy(blocks, host, threads, shared))
 API(cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
-    (int *blocks, const void *host, int threads, size_t shared, unsigned flags), occupancy(blocks, host, threads, shared))
+    (int *blocks, const void *host, int threads, size_t shared, unsigned flags),
+    occupancy(blocks, host, threads, shared))
 
 // Streams and events
 
@@ -209,10 +208,12 @@ API(cudaArrayGetInfo, (Format *format, Extent *extent, unsigned *flags, cudaArra
     array_info(format, extent, flags, array))
 API(cudaGetChannelDesc, (Format *format, cudaArray_const_t array), array_info(format, NULL, NULL, array))
 TRANSFER(cudaMemcpy2DToArray,
-         (cudaArray_t to, size_t x, size_t y, const void *from, size_t pitch, size_t width, size_t height, Direction kind),
+         (cudaArray_t to, size_t x, size_t y, const void *from, size_t pitch, size_t width, size_t height,
+          Direction kind),
          copy_places(IN_ARRAY(to, x, y), IN_MEMORY(from, pitch), EXTENT(width, height), kind, order))
 TRANSFER(cudaMemcpy2DFromArray,
-         (void *to, size_t pitch, cudaArray_const_t from, size_t x, size_t y, size_t width, size_t height, Direction kind),
+         (void *to, size_t pitch, cudaArray_const_t from, size_t x, size_t y, size_t width, size_t height,
+          Direction kind),
          copy_places(IN_MEMORY(to, pitch), IN_ARRAY(from, x, y), EXTENT(width, height), kind, order))
 BLOCKING(cudaMemcpy2DArrayToArray,
          (cudaArray_t to, size_t to_x, size_t to_y, cudaArray_const_t from, size_t x, size_t y, size_t width,
@@ -228,5 +229,12 @@ API(cudaCreateTextureObject,
     create_texture(texture, resource, sampler, view))
 API(cudaCreateSurfaceObject, (cudaSurfaceObject_t *surface, const struct cudaResourceDesc *resource),
     create_surface(surface, resource))
+#define GET_RESOURCE(name)                                                     \
+    API(name, (struct cudaResourceDesc *resource, cudaTextureObject_t object), \
+        texture_origin(object, resource, &(struct cudaTextureDesc){0}))
+GET_RESOURCE(cudaGetTextureObjectResourceDesc)
+GET_RESOURCE(cudaGetSurfaceObjectResourceDesc)
+API(cudaGetTextureObjectTextureDesc, (struct cudaTextureDesc *sampler, cudaTextureObject_t texture),
+    texture_origin(texture, &(struct cudaResourceDesc){0}, sampler))
 API(cudaDestroyTextureObject, (cudaTextureObject_t texture), driver_destroy_texture(texture))
 API(cudaDestroySurfaceObject, (cudaSurfaceObject_t surface), driver_destroy_texture(surface))

@@ -26,8 +26,8 @@ const char *error_name(cudaError_t status) {
 #define ERROR(name) \
     case name: return #name;
 #include "error_names.inc"
+    default: return "unrecognized error code";
     }
-    return "unrecognized error code";
 }
 
 // Programs print these and match on them, so the errors that we return have their usual words.
@@ -58,6 +58,7 @@ const char *error_text(cudaError_t status) {
     case cudaErrorNotReady: return "device not ready";
     case cudaErrorIllegalAddress: return "an illegal memory access was encountered";
     case cudaErrorLaunchOutOfResources: return "too many resources requested for launch";
+    case cudaErrorLaunchTimeout: return "the launch timed out and was terminated";
     case cudaErrorAssert: return "device-side assert triggered";
     case cudaErrorIllegalInstruction: return "an illegal instruction was encountered";
     case cudaErrorMisalignedAddress: return "misaligned address";

@@ -71,12 +71,14 @@ cudaError_t pointer_attributes(struct cudaPointerAttributes *attributes, const v
     Allocation found;
     void *pointer = (void *)address;
     cudaError_t status = find_allocation(address, &found);
-    if (status == cudaErrorInvalidValue)
-        return GIVE(attributes, ((struct cudaPointerAttributes){.device = cudaInvalidDeviceId, .hostPointer = pointer}));
-    TRY(status);
-    int type = found.kind == KIND_INTERNAL ? KIND_DEVICE : found.kind;
-    return GIVE(attributes, ((struct cudaPointerAttributes){
-                                .type = type, .devicePointer = pointer, .hostPointer = type == KIND_DEVICE ? NULL : pointer}));
+    struct cudaPointerAttributes answer = {.device = cudaInvalidDeviceId, .hostPointer = pointer};
+    if (status != cudaErrorInvalidValue) {
+        TRY(status);
+        int type = found.kind == KIND_INTERNAL ? KIND_DEVICE : found.kind;
+        answer = (struct cudaPointerAttributes){.type = type, .devicePointer = pointer};
+        if (type != KIND_DEVICE) answer.hostPointer = pointer;
+    }
+    return GIVE(attributes, answer);
 }
 
 cudaError_t host_flags(unsigned *flags, const void *address) {

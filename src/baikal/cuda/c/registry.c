@@ -114,7 +114,7 @@ void register_symbol(void **handle, const void *host, const char *name, SymbolKi
 void unregister_module(void **handle) {
     HOLD(registry);
     Module *module = (Module *)handle;
-    if (module->epoch == context_epoch() && connected()) post_unload_module(module->handle);
+    if (module->epoch == context_epoch() && connected()) driver_unload_module(module->handle);
     for (Symbol *symbol = module->symbols, *next; symbol; symbol = next) {
         next = symbol->next;
         if (find(symbol->host) == symbol) tdelete(symbol, &by_host, compare);
@@ -138,18 +138,24 @@ cudaError_t map_managed_variables(void **handle) {
     return cudaSuccess;
 }
 
+static cudaError_t find_kernel(const void *host, Symbol **symbol) {
+    REQUIRE(host, cudaErrorInvalidDeviceFunction);
+    *symbol = find(host);
+    return *symbol && (*symbol)->kind == FUNCTION ? cudaSuccess : cudaErrorInvalidResourceHandle;
+}
+
 cudaError_t find_function(const void *host, Function *function) {
     HOLD(registry);
-    Symbol *symbol = find(host);
-    REQUIRE(symbol && symbol->kind == FUNCTION, cudaErrorInvalidDeviceFunction);
+    Symbol *symbol;
+    TRY(find_kernel(host, &symbol));
     TRY(resolve(symbol));
     return GIVE(function, symbol->function);
 }
 
 cudaError_t function_name(const void *host, const char **name) {
     HOLD(registry);
-    Symbol *symbol = find(host);
-    REQUIRE(symbol && symbol->kind == FUNCTION, cudaErrorInvalidDeviceFunction);
+    Symbol *symbol;
+    TRY(find_kernel(host, &symbol));
     return GIVE(name, symbol->name);
 }
 

@@ -13,6 +13,9 @@ static inline void let_go(pthread_mutex_t **mutex) { pthread_mutex_unlock(*mutex
 // Stores a result through a pointer that the program gave.
 #define GIVE(pointer, value) ((pointer) ? (*(pointer) = (value), cudaSuccess) : cudaErrorInvalidValue)
 
+// The first error of two steps. The second is taken only if the first succeeds.
+#define THEN(first, second) ((first) ?: (second))
+
 // Where an operation is queued, and whether its call may return before it has ended.
 typedef struct {
     cudaStream_t stream;
@@ -121,3 +124,4 @@ cudaError_t copy_array_run(Place start, void *other, size_t size, bool to_array,
 cudaError_t create_texture(cudaTextureObject_t *texture, const struct cudaResourceDesc *resource,
                            const struct cudaTextureDesc *sampler, const struct cudaResourceViewDesc *view);
 cudaError_t create_surface(cudaSurfaceObject_t *surface, const struct cudaResourceDesc *resource);
+cudaError_t texture_origin(uint64_t texture, struct cudaResourceDesc *resource, struct cudaTextureDesc *sampler);

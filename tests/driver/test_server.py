@@ -1,0 +1,86 @@
+"""The driver's socket: who may use it, and what a program that breaks the protocol or leaves can harm."""
+
+import contextlib
+import os
+import socket
+import struct
+import threading
+
+import pytest
+
+from baikal.arch.config import PRESETS
+from baikal.driver import protocol
+from baikal.driver.device import Device
+from baikal.driver.errors import Error, Log
+from baikal.driver.protocol import HEADER, Kind
+from baikal.driver.queue import Queue
+from baikal.driver.server import Server
+from baikal.driver.session import Shared
+from baikal.driver.statistics import Statistics
+from baikal.sim import model
+
+NUMBERS = {request.name: number for number, request in enumerate(protocol.REQUESTS)}
+
+
+@pytest.fixture
+def connect():
+    with contextlib.ExitStack() as stack:
+        transport = stack.enter_context(contextlib.closing(model.open_device(PRESETS["tiny"], memory_bytes=128 << 20)))
+        device, log = Device(transport), Log()
+        server = Server(Shared(device, Queue(device, log, Statistics(detailed=False)), log))
+        stack.callback(server.close)
+        stop, stopped = map(stack.enter_context, socket.socketpair())
+        thread = threading.Thread(target=server.serve, args=[stopped.fileno()])
+        thread.start()
+        stack.callback(thread.join)
+        stack.callback(stop.close)
+
+        def connect():
+            """The socket, or None if the driver has not given it device memory."""
+            peer = stack.enter_context(socket.socket(socket.AF_UNIX))
+            peer.connect(f"\0{server.socket_name}")
+            _, files, _, _ = socket.recv_fds(peer, 1, 1)
+            for file in files:
+                os.close(file)
+            return peer if files else None
+
+        yield connect
+
+
+def call(peer, name, *arguments):
+    payload = protocol.encode(arguments)
+    peer.sendall(HEADER.pack(len(payload), 100, NUMBERS[name], 0) + payload)
+    size, _, status, _ = HEADER.unpack(peer.recv(HEADER.size, socket.MSG_WAITALL))
+    return status, *struct.unpack(f"<{size // 8}Q", peer.recv(size, socket.MSG_WAITALL) if size else b"")
+
+
+def test_another_user_is_turned_away(connect, monkeypatch):
+    assert connect()
+    user = os.geteuid()
+    monkeypatch.setattr(os, "geteuid", lambda: user + 1)
+    assert connect() is None
+
+
+def test_a_program_that_leaves_gives_everything_back(connect):
+    first, second = connect(), connect()
+    _, free_bytes, _ = call(second, "memory_info")
+    assert call(first, "allocate", free_bytes, Kind.DEVICE, 0)[0] == Error.SUCCESS
+    assert call(second, "allocate", 1, Kind.DEVICE, 0) == (Error.MEMORY_ALLOCATION,)
+    for _ in range(8):
+        assert call(first, "stage", protocol.STAGING_CHUNK_BYTES, 0)[0] == Error.SUCCESS
+    first.close()
+    assert call(second, "stage", protocol.STAGING_CHUNK_BYTES, 0)[0] == Error.SUCCESS
+    assert call(second, "memory_info")[1] == free_bytes
+
+
+def test_one_program_cannot_free_anothers_memory(connect):
+    _, address = call(connect(), "allocate", 1, Kind.DEVICE, 0)
+    assert call(connect(), "free", address, Kind.DEVICE) == (Error.INVALID_VALUE,)
+
+
+def test_nonsense_ends_only_its_own_connection(connect, capsys):
+    broken, sound = connect(), connect()
+    broken.sendall(b"\xff" * HEADER.size)
+    assert broken.recv(1) == b""
+    assert call(sound, "attribute", 10) == (Error.SUCCESS, 32)
+    assert "does not speak this driver's protocol" in capsys.readouterr().err

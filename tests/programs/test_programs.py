@@ -1,0 +1,98 @@
+"""Each program prints what it printed on an NVIDIA GPU, on the RTL and on the model."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.programs.running import RECORDED_FLAGS, baikal, build
+
+HERE = Path(__file__).parent
+
+UNSUPPORTED = {
+    "matrix/mma_ldmatrix",
+    "matrix/wmma_f16",
+    "matrix/wmma_int8",
+    "memory/host_register",
+    "memory/prefetch_advise",
+    "streams/capture_fork_join",
+    "streams/graph_300_nodes",
+    "streams/graph_diamond",
+    "streams/graph_update",
+    "streams/host_functions",
+    "streams/legacy_default_stream",
+    "streams/malloc_async",
+    "workloads/resnet_block_graph",
+}
+"""These use something that Baikal refuses."""
+QUICK = {
+    "api/arrays",
+    "api/kernel_attributes",
+    "api/lifetime",
+    "api/printf_corners",
+    "core/divergent_loops",
+    "core/row_sum_shuffle",
+    "core/sgemm_tiled",
+    "core/vector_add",
+    "errors/bad_arguments",
+    "errors/bad_launch",
+    "errors/trap",
+    "language/device_assert",
+    "language/recursion",
+    "language/symbols",
+    "streams/event_ordering",
+}
+PROGRAMS = sorted({f"{source.parent.name}/{source.stem}" for source in HERE.glob("*/*.cu")} - UNSUPPORTED)
+BUILDS = {
+    "defaults": ("-cudart", "shared"),
+    "debug": ("-arch=compute_87", "-G"),
+    "separate": ("-arch=compute_87", "-rdc=true"),
+}
+
+
+def case(*values, quick):
+    return pytest.param(*values, marks=() if quick else pytest.mark.full)
+
+
+def check(name, *options, flags=RECORDED_FLAGS):
+    result = baikal("run", *options, build(HERE / f"{name}.cu", *flags))
+    assert (result.returncode, result.stdout) == (0, (HERE / f"{name}.out").read_text()), result.stderr
+
+
+@pytest.mark.parametrize("device", ["model", "rtl"])
+@pytest.mark.parametrize("name", [case(name, quick=name in QUICK) for name in PROGRAMS])
+def test_output_is_nvidias(name, device):
+    check(name, "--device", device)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        case(name, kind, quick=name == "core/vector_add")
+        for name in PROGRAMS
+        if name.startswith(("core/", "language/"))
+        for kind in BUILDS
+    ],
+)
+def test_other_ways_to_compile(name, kind):
+    check(name, "--device", "model", flags=BUILDS[kind])
+
+
+@pytest.mark.parametrize(
+    "name", [case(name, quick=name == "core/sgemm_tiled") for name in PROGRAMS if name.startswith("core/")]
+)
+def test_output_does_not_depend_on_the_memory(name):
+    check(name, "--memory", "random:1")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("config", ["tiny", "kv260,lanes=32", "kcu116"])
+def test_other_configurations(config):
+    check("core/vector_add", "--config", config)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", sorted(UNSUPPORTED))
+def test_what_is_unsupported_is_refused_by_name(name):
+    result = baikal("run", "--device", "model", build(HERE / f"{name}.cu"))
+    assert result.returncode
+    assert "not supported" in result.stderr
