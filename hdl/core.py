@@ -1,4 +1,4 @@
-"""The whole device: front end, DMA engine, SMs and atomic unit, joined by the fabric to four AXI4 ports."""
+"""The whole device: front end, DMA engine and SMs, joined by the fabric to four AXI4 ports."""
 
 from typing import Any
 
@@ -43,7 +43,7 @@ class Core(wiring.Component):
         m.d.comb += [self.irq.eq(frontend.irq), self.busy.eq(frontend.busy)]
 
         # Every SM uses every port. The other masters are spread so that no port has more than one of their writers.
-        readers = [[dma.readers[0]], [dma.readers[1]], [frontend.commands, frontend.constants], []]
+        readers = [[dma.readers[0]], [dma.readers[1]], [frontend.commands], [frontend.constants]]
         writers = [[frontend.records], [dma.writers[0]], [dma.writers[1]], []]
         for index in range(self._config.sms):
             m.submodules[f"sm_{index}"] = sm = Multiprocessor(self._config, index, trace=self._traced)

@@ -23,7 +23,7 @@ ATTRIBUTES = {
 
 
 def _master(**channels: dict[str, int]) -> wiring.Signature:
-    members = {}
+    members: dict[str, wiring.Member] = {}
     for channel, widths in channels.items():
         forward, backward = (In, Out) if channel in ("b", "r") else (Out, In)
         members |= {channel + name: forward(width) for name, width in widths.items()}

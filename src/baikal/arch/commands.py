@@ -143,13 +143,13 @@ def fill_pattern(value: int, size_bytes: int) -> int:
 
 
 @functools.cache
-def fields(kind: type[Command]) -> tuple[Field, ...]:
+def fields(kind: type) -> tuple[Field, ...]:
     """All but the opcode, in the order of their offsets."""
     return tuple(Field(field.name, *field.metadata["place"]) for field in dataclasses.fields(kind))
 
 
 @functools.cache
-def reserved_bits(kind: type[Command]) -> int:
+def reserved_bits(kind: type) -> int:
     """The bits that must be zero, with the command read as one little-endian number."""
     used = sum(field.mask << 8 * field.offset for field in fields(kind)) | 0xFF
     return (1 << 8 * COMMAND_BYTES) - 1 - used
@@ -176,7 +176,7 @@ class _Codec(NamedTuple):
 
 
 @functools.cache
-def _codec(kind: type[Command]) -> _Codec:
+def _codec(kind: type) -> _Codec:
     text, end = "<B", 1
     for field in fields(kind):
         text += f"{field.offset - end}x" + {1: "B", 2: "H", 4: "I"}[field.size_bytes]

@@ -1,0 +1,166 @@
+"""The whole core, driven through its AXI ports alone, on kernels that are encoded by hand."""
+
+import struct
+
+import cocotb
+import pytest
+from cocotb.triggers import ClockCycles
+
+from baikal.arch import registers as reg
+from baikal.arch.commands import Copy, Fill, Flag, Launch
+from baikal.arch.config import MEMORY_PORTS, Config
+from baikal.arch.encoding import Instruction, constant, encode, register, small, special
+from baikal.arch.faults import Cause
+from baikal.arch.isa import Op, Special, ThreadIndex
+from baikal.arch.modifiers import Atomic, Size
+from baikal.arch.registers import Control, Interrupt
+from baikal.arch.window import HEAP_BASE
+from baikal.hdl.core import Core
+from cocotb_tests.fabric.memory import Memory
+from cocotb_tests.frontend.host import FREE, Host
+from cocotb_tests.support import parameters, run_bench, start, until
+
+CODE, CONSTANTS, STAGING, INPUT, OUTPUT, END = FREE, FREE + 0x800, 0x3000, 0x4000, 0x5E00, 0x7000
+THREADS, BLOCKS = 40, 7
+COUNT = THREADS * BLOCKS
+ADDEND = 0x1000_0001
+
+WORD = {"size": Size.B32, "scale": 2}
+INDEX = [
+    Instruction(Op.MOV, d=0, a=special(Special.CTAID_X)),
+    Instruction(Op.MAD, d=0, a=register(0), b=small(THREADS), c=special(ThreadIndex.TID)),
+]
+ADD_AND_STORE = [
+    Instruction(Op.LD, d=1, a=register(0), b=constant(0), modifiers=WORD),
+    Instruction(Op.ADD, d=1, a=register(1), c=constant(2)),
+    Instruction(Op.ST, a=register(0), b=constant(1), c=register(1), modifiers=WORD),
+]
+ADD = [*INDEX, *ADD_AND_STORE, Instruction(Op.EXIT)]
+ADD_FOR_EVER = [*INDEX, *ADD_AND_STORE, Instruction(Op.BRA, a=small(len(INDEX)))]
+SUM_INDICES = [
+    *INDEX,
+    Instruction(Op.ATOM, b=constant(1), c=register(0), modifiers={**WORD, "atomic": Atomic.ADD}),
+    Instruction(Op.EXIT),
+]
+TRAP = [*INDEX, Instruction(Op.TRAP, a=small(42))]
+
+
+async def begin(dut, stall=0.2):
+    await start(dut)
+    ports = [f"m_axi{number}" for number in range(MEMORY_PORTS)]
+    host = Host(dut, "s_axil", Memory(dut, ports, size=END, base=8 << 32, latency=20, stall=stall), stall)
+    await host.set_up()
+    await host.write(reg.HEAP_BYTES, END)
+    host.memory.put(CONSTANTS, struct.pack("<3I", HEAP_BASE + INPUT, HEAP_BASE + OUTPUT, ADDEND))
+    return host
+
+
+def launch(host, program, threads=THREADS):
+    host.memory.put(CODE, encode(program))
+    flags = Flag.INVALIDATE_CODE | Flag.INTERRUPT
+    return Launch(
+        flags=flags,
+        record=0,
+        code=CODE,
+        constants=CONSTANTS,
+        constant_words=3,
+        grid_x=BLOCKS,
+        threads=threads,
+        registers=2,
+    )
+
+
+def words(host, offset):
+    return list(struct.unpack_from(f"<{COUNT}I", host.memory.contents, offset))
+
+
+def check_sums(host):
+    assert words(host, OUTPUT) == [(word + ADDEND) % 2**32 for word in words(host, INPUT)]
+
+
+async def copy_in_and_add(host):
+    """Fresh input through the DMA engine, then the kernel, with no wait between them."""
+    clear = Fill(record=0, destination=HEAP_BASE + OUTPUT, size_bytes=4 * COUNT, pattern=0)
+    source = STAGING + host.submitted
+    copy = Copy(record=0, flags=Flag.SOURCE_DIRECT, destination=HEAP_BASE + INPUT, source=source, size_bytes=4 * COUNT)
+    guards = host.memory[INPUT + 4 * COUNT : OUTPUT], host.memory[OUTPUT + 4 * COUNT :]
+    record = await host.run(clear, copy, launch(host, ADD))
+    assert words(host, INPUT) == words(host, source)
+    check_sums(host)
+    assert guards == (host.memory[INPUT + 4 * COUNT : OUTPUT], host.memory[OUTPUT + 4 * COUNT :])
+    assert record.warp_instructions == len(ADD) * 2 * BLOCKS
+    return record
+
+
+@cocotb.test()
+@cocotb.parametrize(stall=[0, 0.5])
+async def a_kernel_runs(dut, stall):
+    host = await begin(dut, stall)
+    config = parameters().config
+    assert {each: await host.read(each) for each in reg.identity(config)} == reg.identity(config)
+    assert host.memory.bursts == 0 and not dut.busy.value
+    await host.write(reg.INTERRUPT_ENABLE, Interrupt.COMPLETION)
+    records = [await copy_in_and_add(host) for _ in range(2)]
+    assert dut.irq.value and not dut.busy.value
+    assert await host.read(reg.INSTRUCTIONS) == sum(record.warp_instructions for record in records)
+    dut._log.info(f"the kernel took {records[1].end - records[1].start} cycles")
+    assert stall or records[1].end - records[1].start < 1000
+
+
+@cocotb.test()
+async def atomics_of_all_blocks_meet(dut):
+    host = await begin(dut)
+    host.memory.put(OUTPUT, bytes(4))
+    await host.run(launch(host, SUM_INDICES))
+    assert words(host, OUTPUT)[0] == sum(range(COUNT))
+
+
+@cocotb.test()
+async def a_parked_kernel_goes_on_after_a_replay(dut):
+    host = await begin(dut)
+    mapped = END - 0x1000
+    await host.write(reg.HEAP_BYTES, mapped)
+    beyond = host.memory[mapped:]
+    await host.submit(launch(host, ADD))
+    for heap_bytes in (mapped, END):
+        fault = await host.fault()
+        assert (fault["cause"], fault["pc"]) == (Cause.UNMAPPED, len(ADD) - 2)
+        assert HEAP_BASE + mapped <= fault["address"] < HEAP_BASE + OUTPUT + 4 * COUNT
+        await ClockCycles(dut.clk, 1000)
+        assert host.memory[mapped:] == beyond and await host.read(reg.COMPLETED) == 0
+        await host.write(reg.HEAP_BYTES, heap_bytes)
+        await host.write(reg.CONTROL, Control.REPLAY)
+    await host.finish()
+    check_sums(host)
+
+
+@cocotb.test()
+async def a_fatal_fault_is_reported_and_an_abort_mends_it(dut):
+    host = await begin(dut)
+    await host.write(reg.INTERRUPT_ENABLE, Interrupt.FAULT)
+    for program, threads, expected in (
+        (TRAP, THREADS, {"cause": Cause.TRAP, "pc": len(INDEX), "address": 42}),
+        (ADD, parameters().config.max_block_threads + 1, {"cause": Cause.BLOCK_TOO_LARGE}),
+    ):
+        await host.submit(launch(host, program, threads))
+        await until(dut, lambda: dut.irq.value)
+        assert (await host.fault()).items() >= expected.items()
+        await host.abort()
+        assert not dut.irq.value
+        await copy_in_and_add(host)
+
+
+@cocotb.test()
+async def an_abort_drains_the_buses_and_leaves_the_device_ready(dut):
+    host = await begin(dut)
+    for delay in (30, 75, 120, 170, 260, 401, 777):
+        await host.submit(launch(host, ADD_FOR_EVER))
+        await ClockCycles(dut.clk, delay)
+        await host.abort()
+        await copy_in_and_add(host)
+
+
+@pytest.mark.parametrize("text", ["tiny", pytest.param("tiny,sms=2", marks=pytest.mark.full)])
+def test_core(text):
+    config = Config.parse(text)
+    run_bench(Core(config), __file__, config=config)
