@@ -64,6 +64,16 @@ def test_a_fault_names_its_kernel_and_line(device, mood, why):
     assert re.match(rf"kernel store\(int\*, int\), .*moods.cu:{line}\b.*illegal address: .*{why}", message)
 
 
+def test_kernels_print_as_the_host_does_and_in_time():
+    from_kernel, from_host, order = on_model(PROGRAMS / "printing.cu").stdout.split("--\n")
+    assert from_kernel == from_host
+    assert order == "abcdefgh"
+
+
+def test_shared_memory_for_three_blocks_is_a_third_in_whole_granules():
+    assert on_model(MOODS, "curious").stdout == f"{65536 // 3 // 128 * 128} 8 4\ncudaSuccess\n"
+
+
 def test_a_failed_assert_prints_its_place():
     result = on_model(MOODS, "assert")
     assert result.stdout == "cudaErrorAssert\n"

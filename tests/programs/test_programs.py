@@ -28,7 +28,6 @@ QUICK = {
     "api/arrays",
     "api/kernel_attributes",
     "api/lifetime",
-    "api/printf_corners",
     "core/divergent_loops",
     "core/row_sum_shuffle",
     "core/sgemm_tiled",

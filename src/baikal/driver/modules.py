@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import contextlib
 import math
 import struct
@@ -119,6 +120,12 @@ class Modules:
         if dynamic_bytes > self.max_dynamic_bytes(found, kernel):
             return 0
         return self._config.resident_blocks(threads, kernel.registers, kernel.shared_bytes + dynamic_bytes)
+
+    def available_shared(self, function: int, blocks: int, threads: int) -> int:
+        """The most dynamic shared memory with which so many blocks still fit an SM."""
+        require(0 < blocks <= self.occupancy(function, threads, 0))
+        sizes = range(self._config.shared_bytes + 1)
+        return bisect.bisect(sizes, False, key=lambda size: self.occupancy(function, threads, size) < blocks) - 1
 
     def max_threads(self, function: Function) -> int:
         """Registers set no limit, since the assembler spills to fit the block."""

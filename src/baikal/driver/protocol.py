@@ -108,6 +108,7 @@ _TABLE = {
         " int max_threads, int registers, int target, int max_dynamic_bytes, int carveout",
         "set_function_attribute(uint64_t function, int attribute, int value)",
         "occupancy(uint64_t function, int threads, size_t dynamic_bytes) -> int blocks",
+        "available_shared(uint64_t function, int blocks, int threads) -> size_t dynamic_bytes",
     ),
     "launcher": (
         "launch(uint64_t function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,"

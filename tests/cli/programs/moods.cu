@@ -73,6 +73,11 @@ int main(int, char **argv) {
     } else if (mood == "fork") {
         if (!fork()) return show(cudaMalloc(&device, 4)), 0;
         wait(nullptr);
+    } else if (mood == "curious") {
+        size_t room, offset, size;
+        cudaOccupancyAvailableDynamicSMemPerBlock(&room, store, 3, 64);
+        cudaFuncGetParamInfo((void *)store, 1, &offset, &size);
+        std::printf("%zu %zu %zu\n", room, offset, size);
     } else if (mood == "unbuilt") {
         show(cudaIpcCloseMemHandle(device));
     }

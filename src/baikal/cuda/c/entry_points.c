@@ -108,6 +108,8 @@ TWINS(cudaLaunchKernelExC, _ptsz, (const cudaLaunchConfig_t *config, const void 
 API(cudaGetKernel, (cudaKernel_t *kernel, const void *host),
     THEN(check_function(host), GIVE(kernel, (cudaKernel_t)host)))
 API(cudaFuncGetName, (const char **name, const void *host), function_name(host, name))
+API(cudaFuncGetParamInfo, (const void *host, size_t index, size_t *offset, size_t *size),
+    parameter_place(host, index, offset, size))
 API(cudaFuncGetAttributes, (struct cudaFuncAttributes *attributes, const void *host),
     function_attributes(attributes, host))
 API(cudaFuncSetAttribute, (const void *host, enum cudaFuncAttribute attribute, int value),
@@ -117,6 +119,8 @@ API(cudaOccupancyMaxActiveBlocksPerMultiprocessor, (int *blocks, const void *hos
 API(cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
     (int *blocks, const void *host, int threads, size_t shared, unsigned flags),
     occupancy(blocks, host, threads, shared))
+API(cudaOccupancyAvailableDynamicSMemPerBlock, (size_t *shared, const void *host, int blocks, int threads),
+    available_shared(shared, host, blocks, threads))
 
 // Streams and events
 

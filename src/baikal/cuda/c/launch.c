@@ -93,3 +93,17 @@ cudaError_t occupancy(int *blocks, const void *host, int threads, size_t dynamic
     TRY(find_function(host, &function));
     return driver_occupancy(function.handle, threads, dynamic_bytes, blocks);
 }
+
+cudaError_t available_shared(size_t *dynamic_bytes, const void *host, int blocks, int threads) {
+    Function function;
+    TRY(find_function(host, &function));
+    return driver_available_shared(function.handle, blocks, threads, dynamic_bytes);
+}
+
+cudaError_t parameter_place(const void *host, size_t index, size_t *offset, size_t *size) {
+    Function function;
+    TRY(find_function(host, &function));
+    REQUIRE(index < function.parameter_count, cudaErrorInvalidValue);
+    if (size) *size = function.places[index].size;
+    return GIVE(offset, function.places[index].offset);
+}

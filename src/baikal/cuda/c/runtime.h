@@ -74,6 +74,8 @@ cudaError_t function_attributes(struct cudaFuncAttributes *attributes, const voi
 cudaError_t set_function_attribute(const void *host, int attribute, int value);
 cudaError_t check_function(const void *host);
 cudaError_t occupancy(int *blocks, const void *host, int threads, size_t dynamic_bytes);
+cudaError_t available_shared(size_t *dynamic_bytes, const void *host, int blocks, int threads);
+cudaError_t parameter_place(const void *host, size_t index, size_t *offset, size_t *size);
 
 // memory.c
 typedef struct {
