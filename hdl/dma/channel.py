@@ -26,13 +26,13 @@ _ALL_BYTES = (1 << axi.DATA_BYTES) - 1
 
 class _Plan(data.Struct):
     destination: 32
-    last_byte: BEAT_BITS
+    last_byte: range(axi.DATA_BYTES)
     """Its place in the last beat written."""
     last_read: range(axi.MAX_BURST_BEATS)
     last_write: range(axi.MAX_BURST_BEATS)
     lead: 1
     """The first beat written has bytes of two beats read, so one step comes before it."""
-    shift: BEAT_BITS
+    shift: range(axi.DATA_BYTES)
     """A beat written starts `shift + 1` bytes into the older of two beats read."""
 
 

@@ -10,7 +10,6 @@ Each class below is the only statement of its layout: packing, the hardware's pa
 
 import dataclasses
 import enum
-import functools
 import operator
 import struct
 from collections.abc import Callable
@@ -76,7 +75,7 @@ class Command:
     record: int = _at(4, 32, "Where in device memory the completion record goes.", alignment=RECORD_BYTES)
 
     def pack(self) -> bytes:
-        codec = _codec(type(self))
+        codec = _CODECS[self.opcode]
         values = codec.values(self)
         if any(map(operator.and_, values, codec.forbidden)):
             field, value = next((f, v) for f, v in zip(fields(type(self)), values, strict=True) if v & ~f.mask)
@@ -142,14 +141,12 @@ def fill_pattern(value: int, size_bytes: int) -> int:
     return int.from_bytes(value.to_bytes(size_bytes, "little") * (4 // size_bytes), "little")
 
 
-@functools.cache
-def fields(kind: type) -> tuple[Field, ...]:
+def fields(kind: type[Command]) -> tuple[Field, ...]:
     """All but the opcode, in the order of their offsets."""
     return tuple(Field(field.name, *field.metadata["place"]) for field in dataclasses.fields(kind))
 
 
-@functools.cache
-def reserved_bits(kind: type) -> int:
+def reserved_bits(kind: type[Command]) -> int:
     """The bits that must be zero, with the command read as one little-endian number."""
     used = sum(field.mask << 8 * field.offset for field in fields(kind)) | 0xFF
     return (1 << 8 * COMMAND_BYTES) - 1 - used
@@ -160,10 +157,11 @@ def unpack(entry: bytes) -> Command:
     kind = COMMANDS.get(entry[0])
     if kind is None:
         raise BadCommandError(f"unknown opcode {entry[0]:#04x}")
-    if int.from_bytes(entry, "little") & reserved_bits(kind):
+    codec = _CODECS[kind.opcode]
+    if int.from_bytes(entry, "little") & codec.reserved:
         raise BadCommandError(f"a {kind.opcode.name} command has reserved bits set")
-    _, *values = _codec(kind).format.unpack(entry)
-    command = kind(**{field.name: value for field, value in zip(fields(kind), values, strict=True)})
+    _, *values = codec.format.unpack(entry)
+    command = kind(**dict(zip(codec.names, values, strict=True)))
     if isinstance(command, Launch) and command.constant_words > isa.CONSTANT_WORDS:
         raise BadCommandError(f"{command.constant_words} constant words are more than {isa.CONSTANT_WORDS}")
     return command
@@ -171,23 +169,28 @@ def unpack(entry: bytes) -> Command:
 
 class _Codec(NamedTuple):
     format: struct.Struct
+    names: list[str]
     values: Callable[[Command], tuple[int, ...]]
     forbidden: tuple[int, ...]
+    reserved: int
 
 
-@functools.cache
-def _codec(kind: type) -> _Codec:
+def _codec(kind: type[Command]) -> _Codec:
     text, end = "<B", 1
     for field in fields(kind):
         text += f"{field.offset - end}x" + {1: "B", 2: "H", 4: "I"}[field.size_bytes]
         end = field.offset + field.size_bytes
+    names = [field.name for field in fields(kind)]
     return _Codec(
         struct.Struct(f"{text}{COMMAND_BYTES - end}x"),
-        operator.attrgetter(*(field.name for field in fields(kind))),
+        names,
+        operator.attrgetter(*names),
         tuple(~field.mask for field in fields(kind)),
+        reserved_bits(kind),
     )
 
 
+_CODECS = {kind.opcode: _codec(kind) for kind in COMMANDS.values()}
 _RECORD = struct.Struct("<4Q")
 
 

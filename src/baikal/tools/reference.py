@@ -122,7 +122,7 @@ def _instructions() -> Iterator[str]:
     layouts = dict.fromkeys(row.modifiers for row in opcodes.OPCODES.values() if _layout_name(row.modifiers))
     yield _table(["Layout", "Fields, with their bits"], [(layout.__name__, _layout(layout)) for layout in layouts])
     choices = {
-        (f"`{name}`", ", ".join(f"{member.value} `{member.name.lower()}`" for member in field.shape)): None
+        (f"`{name}`", _values(field.shape)): None
         for layout in layouts
         for name, field in _struct_fields(layout)
         if isinstance(field.shape, enum.EnumMeta)
@@ -146,6 +146,10 @@ def _layout(struct: Any) -> str:
 
 def _layout_name(struct: Any) -> str:
     return struct.__name__ if _struct_fields(struct) else ""
+
+
+def _values(kind: Any) -> str:
+    return ", ".join(f"{member.value} `{member.name.lower()}`" for member in kind)
 
 
 def _aligned(doc: str, alignment: int) -> str:
