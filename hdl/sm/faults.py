@@ -13,9 +13,9 @@ from baikal.arch import isa
 from baikal.arch.config import Config
 from baikal.arch.faults import Cause
 from baikal.hdl.interfaces import KERNEL_BITS, BlockIndex, Fault, KernelFault
+from baikal.hdl.masks import only
+from baikal.hdl.ram import Ram
 from baikal.hdl.sm import layouts
-from baikal.hdl.sm.masks import only
-from baikal.hdl.sm.ram import Ram
 from baikal.hdl.streams import delayed, flow, wire
 
 PATIENCE_CYCLES = 31

@@ -14,10 +14,10 @@ from amaranth.lib.wiring import In, Out
 
 from baikal.arch.config import PRIORITIES, Config
 from baikal.hdl.interfaces import SLOT_BITS, memory_verdict
+from baikal.hdl.masks import only
+from baikal.hdl.ram import Ram
 from baikal.hdl.sm import layouts
-from baikal.hdl.sm.masks import only
 from baikal.hdl.sm.pickers import PriorityPicker
-from baikal.hdl.sm.ram import Ram
 from baikal.hdl.streams import delayed, flow, wire
 
 

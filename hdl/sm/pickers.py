@@ -7,7 +7,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from baikal.arch.config import PRIORITIES
-from baikal.hdl.sm.masks import index_of, lowest
+from baikal.hdl.masks import index_of, lowest
 from baikal.hdl.streams import wire
 
 GUEST_PERIOD = 8

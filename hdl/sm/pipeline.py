@@ -18,6 +18,7 @@ from amaranth.lib.wiring import In, Out, connect, flipped
 
 from baikal.arch.config import Config
 from baikal.hdl import axi, interfaces
+from baikal.hdl.ram import Ram
 from baikal.hdl.sm.agreement import Agreement
 from baikal.hdl.sm.barriers import Barriers
 from baikal.hdl.sm.collector import Collector
@@ -30,7 +31,6 @@ from baikal.hdl.sm.issue import Issue
 from baikal.hdl.sm.launcher import Launcher
 from baikal.hdl.sm.layouts import OPERANDS, Action
 from baikal.hdl.sm.predicates import READS, Predicates
-from baikal.hdl.sm.ram import Ram
 from baikal.hdl.sm.register_file import RegisterFile
 from baikal.hdl.sm.scoreboard import Scoreboard
 from baikal.hdl.sm.uniforms import Uniforms

@@ -13,6 +13,9 @@ static inline void let_go(pthread_mutex_t **mutex) { pthread_mutex_unlock(*mutex
 // Stores a result through a pointer that the program gave.
 #define GIVE(pointer, value) ((pointer) ? (*(pointer) = (value), cudaSuccess) : cudaErrorInvalidValue)
 
+// The first error of two steps. The second is taken only if the first succeeds.
+#define THEN(first, second) ((first) ?: (second))
+
 // Where an operation is queued, and whether its call may return before it has ended.
 typedef struct {
     cudaStream_t stream;
@@ -71,6 +74,8 @@ cudaError_t function_attributes(struct cudaFuncAttributes *attributes, const voi
 cudaError_t set_function_attribute(const void *host, int attribute, int value);
 cudaError_t check_function(const void *host);
 cudaError_t occupancy(int *blocks, const void *host, int threads, size_t dynamic_bytes);
+cudaError_t available_shared(size_t *dynamic_bytes, const void *host, int blocks, int threads);
+cudaError_t parameter_place(const void *host, size_t index, size_t *offset, size_t *size);
 
 // memory.c
 typedef struct {
@@ -121,3 +126,4 @@ cudaError_t copy_array_run(Place start, void *other, size_t size, bool to_array,
 cudaError_t create_texture(cudaTextureObject_t *texture, const struct cudaResourceDesc *resource,
                            const struct cudaTextureDesc *sampler, const struct cudaResourceViewDesc *view);
 cudaError_t create_surface(cudaSurfaceObject_t *surface, const struct cudaResourceDesc *resource);
+cudaError_t texture_origin(uint64_t texture, struct cudaResourceDesc *resource, struct cudaTextureDesc *sampler);
