@@ -1,8 +1,11 @@
-"""The commands of the queue, and the record that each leaves.
+"""The commands of the queues, and the record that each leaves.
 
-Command number `n` is the `COMMAND_BYTES` at `QUEUE_BASE + COMMAND_BYTES * (n % QUEUE_ENTRIES)`. Commands run in order,
-one at a time. A command's entry and its constants belong to the device from the doorbell until COMPLETED has passed it:
-they may be read at any time, so no earlier command may write them.
+The commands of a queue are numbered from 0, and a ticket names one by its queue and number. A command starts when those
+that it names have ended: earlier ones of its own queue in `after`, and any others by their tickets. Nothing else orders
+commands, but that the device looks at no command until the one `WINDOW` places before it in its queue has ended.
+
+A command and its constants belong to the device from the doorbell until the command has ended: they may be read at any
+time, so no other command may write them.
 
 Each class below is the only statement of its layout: packing, the hardware's parser and the reference page follow
 `fields`. Every bit that no field claims is reserved, and must be zero.
@@ -12,14 +15,43 @@ import dataclasses
 import enum
 import operator
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 from baikal.arch import isa
+from baikal.arch.config import PRIORITIES
 
 COMMAND_BYTES = 64
-RECORD_BYTES = 32
+RECORD_BYTES = 64
+QUEUES = 16
+RING_ENTRIES = 256
+WINDOW = 8
+"""Commands of each queue that the dependency tracker holds."""
+NUMBER_BITS = 28
+"""Numbers wrap at this width. A command may name one whose queue is within half that range of it, either way."""
+MAX_WAITS = 2
+AFTER_ALL = (1 << WINDOW - 1) - 1
+"""`Command.after` for a command that waits for every earlier one of its queue."""
+
+
+def ticket(queue: int, number: int) -> int:
+    return queue << NUMBER_BITS | number % (1 << NUMBER_BITS)
+
+
+def split_ticket(ticket: int) -> tuple[int, int]:
+    """The queue and the number."""
+    return divmod(ticket, 1 << NUMBER_BITS)
+
+
+def after(distances: Iterable[int]) -> int:
+    """`Command.after` for predecessors that lie so many places back in the queue, each 1 or more."""
+    return sum({1 << distance - 1 for distance in distances if distance < WINDOW})
+
+
+def entry_offset(queue: int, place: int) -> int:
+    """From QUEUE_BASE to the entry that a queue uses after `place` others. A `List` is one entry, but many commands."""
+    return COMMAND_BYTES * (queue * RING_ENTRIES + place % RING_ENTRIES)
 
 
 class BadCommandError(ValueError):
@@ -31,6 +63,8 @@ class Opcode(enum.IntEnum):
     COPY = 0x02
     FILL = 0x03
     TIMESTAMP = 0x04
+    HOST_CALL = 0x05
+    LIST = 0x06
 
 
 class Flag(enum.IntFlag):
@@ -42,6 +76,10 @@ class Flag(enum.IntFlag):
     """`destination` is an address in device memory, not a window offset."""
     INVALIDATE_CODE = 8
     """Empty the instruction caches before this launch starts."""
+    QUIET = 16
+    """Write no record, and so raise no interrupt."""
+    EXCLUSIVE = 32
+    """This launch starts on empty SMs and places all its blocks before any other does, as a cooperative one needs."""
 
 
 class Field(NamedTuple):
@@ -51,6 +89,8 @@ class Field(NamedTuple):
     bits: int
     alignment: int
     doc: str
+    most: int | None = None
+    """The greatest value, where that is less than the bits allow."""
 
     @property
     def size_bytes(self) -> int:
@@ -62,17 +102,25 @@ class Field(NamedTuple):
         return (1 << self.bits) - self.alignment
 
 
-def _at(offset: int, bits: int, doc: str, *, alignment: int = 1, default: Any = dataclasses.MISSING) -> Any:
-    return dataclasses.field(default=default, metadata={"place": (offset, bits, alignment, doc)})
+def _at(
+    offset: int, bits: int, doc: str, *, alignment: int = 1, most: int | None = None, default: Any = dataclasses.MISSING
+) -> Any:
+    return dataclasses.field(default=default, metadata={"place": (offset, bits, alignment, doc, most)})
 
 
 @dataclass(frozen=True, kw_only=True)
 class Command:
-    """Byte 0 is the opcode. Bytes 2, 3 and 8 to 15 are kept for a queue, a priority and the commands to wait for."""
+    """Byte 0 is the opcode."""
 
     opcode: ClassVar[Opcode]
     flags: int = _at(1, len(Flag), "See the flags.", default=0)
-    record: int = _at(4, 32, "Where in device memory the completion record goes.", alignment=RECORD_BYTES)
+    priority: int = _at(2, 2, "The greater, the more urgent.", most=PRIORITIES - 1, default=0)
+    after: int = _at(
+        3, WINDOW - 1, "Bit `n` waits for the command `n + 1` places back in the queue.", default=AFTER_ALL
+    )
+    waits: int = _at(4, 2, "How many of the tickets are in use.", most=MAX_WAITS, default=0)
+    first_wait: int = _at(8, 32, "The ticket of a command to wait for, which need not be submitted yet.", default=0)
+    second_wait: int = _at(12, 32, "Another. To wait for more, put timestamps before this command.", default=0)
 
     def pack(self) -> bytes:
         codec = _CODECS[self.opcode]
@@ -89,55 +137,83 @@ class Launch(Command):
 
     opcode = Opcode.LAUNCH
     code: int = _at(16, 32, "Where in device memory the first instruction is.", alignment=256)
-    constants: int = _at(20, 32, "Where in device memory the constant words are.", alignment=16, default=0)
+    constants: int = _at(20, 32, "Where in device memory the constant words are.", alignment=64, default=0)
     grid_x: int = _at(24, 32, "Blocks along x.", default=1)
     grid_y: int = _at(28, 16, "Blocks along y.", default=1)
     grid_z: int = _at(30, 16, "Blocks along z.", default=1)
     threads: int = _at(32, 11, "Threads in a block.")
     registers: int = _at(34, 8, "Registers of a thread.")
-    constant_words: int = _at(
-        36, isa.CONSTANT_WORDS.bit_length(), f"Words for the constant bank, at most {isa.CONSTANT_WORDS}.", default=0
-    )
+    constant_words: int = _at(36, 9, "Words for the constant bank.", most=isa.CONSTANT_WORDS, default=0)
     shared_bytes: int = _at(40, 18, "Shared memory of a block.", default=0)
     local_bytes: int = _at(44, 20, "Local memory of a thread.", alignment=16, default=0)
     local_base: int = _at(48, 32, "The window offset of the first SM's local memory.", alignment=512, default=0)
     local_stride: int = _at(
-        52, 32, "From one SM's local memory to the next: `32 * warps * local_bytes` or more.", alignment=512, default=0
+        52,
+        32,
+        "From one SM's local memory to the next: `32 * local_bytes` for each warp slot.",
+        alignment=512,
+        default=0,
     )
 
 
 @dataclass(frozen=True, kw_only=True)
-class Copy(Command):
-    """Copies between ranges that do not overlap. It parks, perhaps half done, where a range leaves the heap."""
+class Transfer(Command):
+    """What a copy and a fill share."""
 
-    opcode = Opcode.COPY
     destination: int = _at(16, 32, "The first byte written.")
-    size_bytes: int = _at(20, 32, "How many bytes; it may be 0.")
-    source: int = _at(24, 32, "The first byte read.")
+    size_bytes: int = _at(20, 32, "The bytes of a row; it may be 0.")
+    rows: int = _at(24, 32, "How many rows; it may be 0.", default=1)
+    destination_pitch: int = _at(28, 32, "From the start of a row written to that of the next.", default=0)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Fill(Command):
+class Copy(Transfer):
+    """Copies rows that overlap no row written. It parks, perhaps half done, at an address that is not mapped."""
+
+    opcode = Opcode.COPY
+    source: int = _at(32, 32, "The first byte read.")
+    source_pitch: int = _at(36, 32, "From the start of a row read to that of the next.", default=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fill(Transfer):
     """Writes a repeating pattern. It parks like a copy."""
 
     opcode = Opcode.FILL
-    destination: int = _at(16, 32, "The first byte written.")
-    size_bytes: int = _at(20, 32, "How many bytes; it may be 0.")
-    pattern: int = _at(24, 32, "Byte `n` of the range gets byte `n % 4` of this. Repeat a shorter pattern to fill it.")
+    pattern: int = _at(32, 32, "The byte at address `n` gets byte `n % 4` of this.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Timestamp(Command):
-    """Only writes its record."""
+    """Ends at once. It serves as an event, or to join many commands into one."""
 
     opcode = Opcode.TIMESTAMP
 
 
-COMMANDS: dict[int, type[Command]] = {kind.opcode: kind for kind in (Launch, Copy, Fill, Timestamp)}
+@dataclass(frozen=True, kw_only=True)
+class HostCall(Command):
+    """Writes its record as soon as it starts, but ends only when the host writes its ticket to RELEASE."""
+
+    opcode = Opcode.HOST_CALL
+
+
+@dataclass(frozen=True, kw_only=True)
+class List(Command):
+    """Stands in a ring for commands that lie elsewhere, one after another, of which none is a list.
+
+    They take the queue's next numbers. The list itself has no number and no record, and ignores the common fields.
+    """
+
+    opcode = Opcode.LIST
+    address: int = _at(16, 32, "Where in device memory the first command is.", alignment=COMMAND_BYTES)
+    count: int = _at(20, 24, "How many commands; it may be 0.")
+
+
+COMMANDS: dict[int, type[Command]] = {kind.opcode: kind for kind in (Launch, Copy, Fill, Timestamp, HostCall, List)}
 
 
 def fill_pattern(value: int, size_bytes: int) -> int:
-    """`Fill.pattern` for a value of 1, 2 or 4 bytes."""
+    """`Fill.pattern` for aligned values of 1, 2 or 4 bytes."""
     return int.from_bytes(value.to_bytes(size_bytes, "little") * (4 // size_bytes), "little")
 
 
@@ -162,8 +238,9 @@ def unpack(entry: bytes) -> Command:
         raise BadCommandError(f"a {kind.opcode.name} command has reserved bits set")
     _, *values = codec.format.unpack(entry)
     command = kind(**dict(zip(codec.names, values, strict=True)))
-    if isinstance(command, Launch) and command.constant_words > isa.CONSTANT_WORDS:
-        raise BadCommandError(f"{command.constant_words} constant words are more than {isa.CONSTANT_WORDS}")
+    for name, most in codec.limits:
+        if getattr(command, name) > most:
+            raise BadCommandError(f"{name} is at most {most}; got {getattr(command, name)}")
     return command
 
 
@@ -173,6 +250,7 @@ class _Codec(NamedTuple):
     values: Callable[[Command], tuple[int, ...]]
     forbidden: tuple[int, ...]
     reserved: int
+    limits: list[tuple[str, int]]
 
 
 def _codec(kind: type[Command]) -> _Codec:
@@ -187,18 +265,25 @@ def _codec(kind: type[Command]) -> _Codec:
         operator.attrgetter(*names),
         tuple(~field.mask for field in fields(kind)),
         reserved_bits(kind),
+        [(field.name, field.most) for field in fields(kind) if field.most is not None],
     )
 
 
 _CODECS = {kind.opcode: _codec(kind) for kind in COMMANDS.values()}
-_RECORD = struct.Struct("<4Q")
+_RECORD = struct.Struct("<5Q24x")
 
 
 class Record(NamedTuple):
-    """What the device writes when a command has ended: four 64-bit numbers. The times are values of CYCLES."""
+    """What the device writes when a command has ended. The times are values of CYCLES.
 
+    Record number `n` lies at `RECORD_BASE + 64 * (n % RECORD_ENTRIES)`. Records come in the order of the ends,
+    so each comes after those of all that its command waited for. The device does not wait for the host to read them.
+    """
+
+    ticket: int
+    """Names the command."""
     ready: int
-    """When the command was submitted and the one before it had ended."""
+    """When the device had the command and saw that those it waits for had ended."""
     start: int
     """When its engine took it."""
     end: int

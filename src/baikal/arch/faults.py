@@ -22,6 +22,8 @@ class Cause(enum.IntEnum, shape=4):
     BLOCK_TOO_LARGE = 8
     """A launch whose block is empty, or does not fit an empty SM."""
     BAD_COMMAND = 9
-    """A command with an unknown opcode, a reserved bit set, or too many constants."""
+    """A command with an unknown opcode, a reserved bit set or a value too great, or a list in a list."""
     DEADLOCK = 10
     """Every live thread of an SM waits in a `bar` or `sync` that cannot complete."""
+    TIMEOUT = 11
+    """A kernel has run for more than WATCHDOG cycles."""

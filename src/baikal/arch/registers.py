@@ -20,7 +20,7 @@ DEBUG_OFFSET = 0x1000
 MAGIC_VALUE = int.from_bytes(b"BAIK", "little")
 INTERFACE_VERSION_VALUE = 1
 NO_SM = 0xFF
-"""FAULT_SM when a copy, a fill or the queue itself has faulted."""
+"""FAULT_SM when a copy, a fill, a queue or the watchdog reports the fault."""
 
 
 class Access(enum.Enum):
@@ -31,28 +31,30 @@ class Access(enum.Enum):
     READ_WRITE = "read, write"
     CLEAR = "read, write 1 to clear"
     STROBE = "write"
+    POST = "write a whole word"
+    """The word is a message, and the write is answered once the device has taken it."""
 
 
 class Control(enum.IntFlag):
     REPLAY = 1
     """If the fault is UNMAPPED, forget it and try the parked accesses again."""
     ABORT = 2
-    """Halt the SMs and the DMA engine, let the bus drain, drop the queue, and forget the fault and the interrupts.
-    DOORBELL and COMPLETED return to 0. Wait for ABORTING to fall before any other write."""
+    """Halt the SMs and the DMA engine, let the bus drain, drop every command, and forget the fault and the interrupts.
+    The queues' numbers and places and COMPLETED return to 0. Wait for ABORTING to fall before any other write."""
     INVALIDATE_CODE = 4
     """Empty the instruction caches before the next launch starts."""
 
 
 class Status(enum.IntFlag):
     BUSY = 1
-    """A submitted command has not completed, or an abort is under way."""
+    """A command is being fetched, run or recorded, or an abort is under way. Commands that only wait do not count."""
     ABORTING = 2
     """An abort is under way."""
 
 
 class Interrupt(enum.IntFlag):
     COMPLETION = 1
-    """A command with the INTERRUPT flag has completed."""
+    """A command with the INTERRUPT flag has its record in memory."""
     FAULT = 2
     """A fault has been recorded."""
 
@@ -100,9 +102,12 @@ def _add(
     return REGISTERS[-1]
 
 
-_CONSTANT, _READ, _COUNTER, _READ_WRITE, _CLEAR, _STROBE = Access
+_CONSTANT, _READ, _COUNTER, _READ_WRITE, _CLEAR, _STROBE, _POST = Access
 
-DOORBELL = _add("DOORBELL", 0x000, _READ_WRITE, "How many commands have been submitted, modulo 2^32.")
+DOORBELL = _add(
+    "DOORBELL", 0x000, _POST, "Submits a queue's commands up to this ticket, but not the one that it names."
+)
+RELEASE = _add("RELEASE", 0x004, _POST, "Ends the host call with this ticket. Any other value is ignored.")
 
 MAGIC = _add("MAGIC", 0x100, _CONSTANT, "The letters `BAIK`.")
 INTERFACE_VERSION = _add("INTERFACE_VERSION", 0x104, _CONSTANT, "The version of these registers and commands.")
@@ -126,26 +131,39 @@ HEAP_BYTES = _add(
 )
 
 QUEUE_BASE = _add(
-    "QUEUE_BASE", 0x280, _READ_WRITE, "Where in device memory the ring of commands is. Set it while idle.", alignment=64
+    "QUEUE_BASE", 0x280, _READ_WRITE, "Where in device memory the queues' rings are. Set it while idle.", alignment=64
 )
-QUEUE_ENTRIES = _add(
-    "QUEUE_ENTRIES", 0x284, _READ_WRITE, "The ring's size in commands, a power of two. Set it while idle.", bits=17
+RECORD_BASE = _add(
+    "RECORD_BASE", 0x284, _READ_WRITE, "Where in device memory the ring of records is. Set it while idle.", alignment=64
 )
-COMPLETED = _add("COMPLETED", 0x288, _READ, "How many commands have ended and have their record in memory.")
+RECORD_ENTRIES = _add(
+    "RECORD_ENTRIES", 0x288, _READ_WRITE, "That ring's size in records, a power of two. Set it while idle.", bits=25
+)
+COMPLETED = _add("COMPLETED", 0x28C, _READ, "How many records are in memory, modulo 2^32.")
+WATCHDOG = _add("WATCHDOG", 0x290, _READ_WRITE, "A kernel that takes more cycles faults. 0 sets no limit.", bits=48)
 
 CYCLES = _add("CYCLES", 0x300, _COUNTER, "Clock cycles since reset.", bits=64)
 INSTRUCTIONS = _add("INSTRUCTIONS", 0x308, _COUNTER, "Warp instructions executed since reset.", bits=64)
 
 FAULT_CAUSE = _add(
-    "FAULT_CAUSE", 0x380, _READ, "The first fault, or 0. Only UNMAPPED gives way, to a fault of another cause.", bits=4
+    "FAULT_CAUSE",
+    0x380,
+    _READ,
+    "The first fault, or 0. UNMAPPED gives way to any other, which stops all queues.",
+    bits=4,
 )
-FAULT_SM = _add("FAULT_SM", 0x384, _READ, f"The SM, or {NO_SM:#x} for a copy, a fill or the queue.", bits=8)
+FAULT_SM = _add("FAULT_SM", 0x384, _READ, f"The SM, or {NO_SM:#x} for a copy, a fill, a queue or the watchdog.", bits=8)
 FAULT_WARP = _add("FAULT_WARP", 0x388, _READ, "The warp's slot in its SM.", bits=6)
-FAULT_LANE = _add("FAULT_LANE", 0x38C, _READ, "The thread of the warp.", bits=5)
+FAULT_THREAD = _add("FAULT_THREAD", 0x38C, _READ, "The thread's number in its block, with x running fastest.", bits=10)
 FAULT_PC = _add("FAULT_PC", 0x390, _READ, "The instruction's number in its kernel.", bits=isa.PC_BITS)
 FAULT_ADDRESS = _add(
     "FAULT_ADDRESS", 0x394, _READ, "The address accessed, or the operand of a `trap`. BUS_ERROR may leave it 0."
 )
+FAULT_TICKET = _add("FAULT_TICKET", 0x398, _READ, "The command. After a BUS_ERROR it may be any.")
+FAULT_BLOCK = _add("FAULT_BLOCK", 0x3A0, _READ, "The block: x in the low word, then y and z in 16 bits each.", bits=64)
+
+EXTERNAL_OFFSET = 0x400
+"""The registers from here on belong to blocks outside the front end, which has a member for each."""
 
 
 def identity(config: Config, build_hash: int = 0) -> dict[Register, int]:
