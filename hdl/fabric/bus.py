@@ -4,6 +4,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from baikal.arch import registers
+from baikal.arch.config import PRIORITIES, URGENT
 from baikal.hdl import axi
 
 ID_BITS = 6
@@ -17,9 +18,11 @@ ATTRIBUTES = {
     # every other port sees it.
     "cache": 0b0010,
     "prot": 0b010,  # data, non-secure, unprivileged
-    "qos": 0,
 }
 """The signals of AW and AR that never change."""
+
+QOS = tuple(15 * priority // URGENT for priority in range(PRIORITIES))
+"""AxQOS for each priority."""
 
 
 def _master(**channels: dict[str, int]) -> wiring.Signature:

@@ -1,8 +1,8 @@
 """One AXI4 port, shared by several masters.
 
-Reads and writes are arbitrated apart, a burst a turn. A master's number goes above its own ID bits and steers the
-response. Every channel passes a register slice at the edge, so a round trip takes two cycles more than the memory
-does, or three if another master had the turn.
+Reads and writes are arbitrated apart, by priority, a burst a turn. A master's number goes above its own ID bits and
+steers the response. Every channel passes a register slice at the edge, so a round trip takes two cycles more than the
+memory does, or three if another master had the turn.
 
 A write is granted only when its address and its first beat are both there, so a master that is still gathering data
 holds nobody up. Masters ask only for responses that they have room for: one that stalls R or B stalls the port.
@@ -11,13 +11,14 @@ holds nobody up. Masters ask only for responses that they have room for: one tha
 from collections.abc import Sequence
 from typing import Any
 
-from amaranth import Cat, Module, Signal
+from amaranth import Array, Cat, Module, Mux, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from baikal.hdl import axi
 from baikal.hdl.fabric import bus
-from baikal.hdl.fabric.arbiter import RoundRobin
+from baikal.hdl.fabric.arbiter import Arbiter
+from baikal.hdl.fabric.counters import Activity
 from baikal.hdl.fabric.slice import RegisterSlice
 from baikal.hdl.streams import taken
 
@@ -38,6 +39,7 @@ class MemoryPort(wiring.Component):
                 "writers": In(axi.signature(reads=False)).array(writers),
                 "base": In(bus.ADDRESS_BITS),
                 "bus": Out(bus.axi4()),
+                "activity": Out(Activity),  # of the last cycle
             }
         )
 
@@ -56,18 +58,20 @@ class MemoryPort(wiring.Component):
         self._request_writes(m)
         self._respond(m, "r", [reader.r for reader in self.readers])
         self._respond(m, "b", [writer.b for writer in self.writers])
+        self._report(m)
         return m
 
     def _request_reads(self, m: Module) -> None:
-        m.submodules.read_turn = turn = RoundRobin(len(self.readers))
+        m.submodules.read_turn = turn = Arbiter(len(self.readers))
         ar = self._address(m, "ar", [reader.ar for reader in self.readers], turn.owner)
         m.d.comb += [turn.requests.eq(Cat(reader.ar.valid for reader in self.readers)), turn.done.eq(ar.ready)]
         for number, reader in enumerate(self.readers):
+            m.d.comb += turn.priorities[number].eq(reader.ar.p.priority)
             with m.If(turn.owner == number):
                 m.d.comb += [ar.valid.eq(reader.ar.valid), reader.ar.ready.eq(ar.ready)]
 
     def _request_writes(self, m: Module) -> None:
-        m.submodules.write_turn = turn = RoundRobin(len(self.writers))
+        m.submodules.write_turn = turn = Arbiter(len(self.writers))
         aw = self._address(m, "aw", [writer.aw for writer in self.writers], turn.owner)
         w = self._send(m, "w", self.writers[0].w.payload.shape())
         m.d.comb += w.payload.eq(_choose(m, "w", [writer.w for writer in self.writers], turn.owner))
@@ -75,12 +79,17 @@ class MemoryPort(wiring.Component):
         within_burst = Signal()
         with m.If(taken(w)):
             m.d.sync += within_burst.eq(~w.p.last)
+        burst_priority = Signal.like(turn.priorities[0], reset_less=True)
+        with m.If(~within_burst):
+            m.d.sync += burst_priority.eq(Array(turn.priorities)[turn.owner])
         m.d.comb += turn.done.eq(taken(w) & w.p.last)
 
         for number, writer in enumerate(self.writers):
             asks = writer.aw.valid & writer.w.valid
-            m.d.comb += turn.requests[number].eq(asks | within_burst & (turn.owner == number))
-            with m.If((turn.owner == number) & within_burst):
+            goes_on = within_burst & (turn.owner == number)
+            m.d.comb += turn.requests[number].eq(asks | goes_on)
+            m.d.comb += turn.priorities[number].eq(Mux(goes_on, burst_priority, writer.aw.p.priority))
+            with m.If(goes_on):
                 m.d.comb += [w.valid.eq(writer.w.valid), writer.w.ready.eq(w.ready)]
             with m.Elif((turn.owner == number) & asks & aw.ready & w.ready):
                 m.d.comb += [handshake.eq(1) for handshake in (aw.valid, w.valid, writer.aw.ready, writer.w.ready)]
@@ -88,13 +97,14 @@ class MemoryPort(wiring.Component):
     def _address(self, m: Module, channel: str, sources: Sequence[Any], owner: Signal) -> Any:
         """The stream into AW or AR, already carrying the owner's request."""
         chosen = _choose(m, channel, sources, owner)
-        layout = data.StructLayout({"id": bus.ID_BITS, "addr": bus.ADDRESS_BITS, "len": chosen.len.shape()})
+        layout = data.StructLayout({"id": bus.ID_BITS, "addr": bus.ADDRESS_BITS, "len": chosen.len.shape(), "qos": 4})
         request = self._send(m, channel, layout)
         page = chosen.addr[_PAGE_BITS:] + self.base[_PAGE_BITS:]
         m.d.comb += [
             request.p.id.eq(Cat(chosen.id, owner)),
             request.p.addr[_BEAT_BITS:].eq(Cat(chosen.addr[_BEAT_BITS:_PAGE_BITS], page)),
             request.p.len.eq(chosen.len),
+            request.p.qos.eq(Array(bus.QOS)[chosen.priority]),
         ]
         m.d.comb += [self._pin(channel, name).eq(value) for name, value in bus.ATTRIBUTES.items()]
         return request
@@ -121,6 +131,19 @@ class MemoryPort(wiring.Component):
             m.d.comb += [sink.payload.eq(edge.o.p.response), sink.valid.eq(edge.o.valid & (edge.o.p.master == number))]
         # Written so that synthesis drops the slice's spare register where every master is always ready.
         m.d.comb += edge.o.ready.eq(~Cat(sink.valid & ~sink.ready for sink in sinks).any())
+
+    def _report(self, m: Module) -> None:
+        pins, read, write = self.bus, self.activity.read, self.activity.write
+        m.d.sync += [
+            read.began.eq(pins.arvalid & pins.arready),
+            read.beat.eq(pins.rvalid & pins.rready),
+            read.stalled.eq(pins.arvalid & ~pins.arready),
+            read.ended.eq(pins.rvalid & pins.rready & pins.rlast),
+            write.began.eq(pins.awvalid & pins.awready),
+            write.beat.eq(pins.wvalid & pins.wready),
+            write.stalled.eq(pins.awvalid & ~pins.awready | pins.wvalid & ~pins.wready),
+            write.ended.eq(pins.bvalid & pins.bready),
+        ]
 
     def _pin(self, channel: str, name: str) -> Signal:
         return getattr(self.bus, channel + name)

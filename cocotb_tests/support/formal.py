@@ -1,0 +1,89 @@
+"""Proofs by SymbiYosys.
+
+Wrap the block in a component that holds Amaranth's `Assume` and `Assert`, each `Assert` with a message. The wrapper's
+inputs, its reset and the contents of RAMs that were never written are the solver's to choose.
+"""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from amaranth import Assert, Assume, Signal, Value
+
+from baikal.hdl import emit
+from baikal.tools import yosys
+
+_SCRIPT = """\
+[options]
+mode {mode}
+depth {depth}
+aigsmt z3
+
+[engines]
+{engine}
+
+[script]
+read_rtlil design.il
+prep -flatten -top top
+
+[files]
+design.il
+"""
+_CHECK = re.compile(r'^ *cell \$check .*\n(?: *parameter .*\n)*? *parameter \\FORMAT "([^"\\]+)', re.MULTILINE)
+
+
+class Counterexample(AssertionError):
+    """An assertion can fail. The message holds its message and the path of a waveform."""
+
+
+def prove(component, *, depth=None):
+    """Proves that no assertion ever fails, or with `depth`, that none does in so many cycles from reset.
+
+    The unbounded proof is by property-directed reachability, so it needs no hand-written invariants. To show that a
+    proof is not vacuous, break the block or tighten a bound, and expect `Counterexample`.
+    """
+    __tracebackhide__ = True
+    # SymbiYosys names a failed assertion by its place in the source, so its message goes there.
+    design, checks = _CHECK.subn(r'attribute \\src "\1"\n\g<0>', emit.to_rtlil(component))
+    assert checks, "the design has no assertion with a message"
+    engine = {"mode": "bmc", "engine": "abc bmc3"} if depth else {"mode": "prove", "engine": "abc pdr"}
+    scripts, tools = Path(sys.executable).parent, yosys.executable().parent
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        (folder / "design.il").write_text(design)
+        (folder / "proof.sby").write_text(_SCRIPT.format(depth=depth or 1, **engine))
+        path = os.pathsep.join([str(scripts), str(tools), os.environ["PATH"]])
+        result = subprocess.run(
+            [scripts / "yowasp-sby", "--yosys", "yosys", "--abc", "yosys-abc", "proof.sby"],
+            cwd=folder,
+            env={**os.environ, "PATH": path},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+        )
+        if "DONE (FAIL" in result.stdout:
+            failed = re.findall(r"summary: +failed assertion .*? at (.*)", result.stdout)
+            with tempfile.NamedTemporaryFile(prefix="baikal-counterexample-", suffix=".vcd", delete=False) as waves:
+                waves.write((folder / "proof" / "engine_0" / "trace.vcd").read_bytes())
+            raise Counterexample(f"{'; '.join(failed)}; see {waves.name}")
+    if "DONE (PASS" not in result.stdout:
+        raise RuntimeError(f"SymbiYosys did not finish:\n{result.stdout}{result.stderr}")
+
+
+def assert_held(m, name, valid, ready, payload):
+    """The rule of streams and of AXI: once raised, `valid` and the payload hold until they are taken."""
+    m.d.comb += Assert(_held(m, name, valid, ready, payload), f"{name} changed before it was taken")
+
+
+def assume_held(m, name, valid, ready, payload):
+    m.d.comb += Assume(_held(m, name, valid, ready, payload))
+
+
+def _held(m, name, valid, ready, payload):
+    payload = Value.cast(payload)
+    refused, offered = Signal(name=f"{name}_refused"), Signal(len(payload), name=f"{name}_offered")
+    m.d.sync += [refused.eq(valid & ~ready), offered.eq(payload)]
+    return ~refused | valid & (payload == offered)
