@@ -6,7 +6,7 @@ from amaranth.lib import enum
 class Cause(enum.IntEnum, shape=4):
     NONE = 0
     UNMAPPED = 1
-    """A global address with no memory behind it. The warp is parked, and goes on if the access is replayed."""
+    """An address whose page does not allow the access. The warp is parked, and goes on if the access is replayed."""
     MISALIGNED = 2
     """An address that is not a multiple of the size of its access."""
     SHARED_RANGE = 3
@@ -27,3 +27,5 @@ class Cause(enum.IntEnum, shape=4):
     """Every live thread of an SM waits in a `bar` or `sync` that cannot complete."""
     TIMEOUT = 11
     """A kernel has run for more than WATCHDOG cycles."""
+    OVERRUN = 12
+    """An address in the `slack` at the end of a page: beyond an allocation."""

@@ -9,7 +9,7 @@ import enum
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from baikal.arch import isa
+from baikal.arch import isa, pages
 from baikal.arch.config import Config
 
 SPACE_BYTES = 128 << 10
@@ -126,9 +126,6 @@ INTERRUPT_ENABLE = _add("INTERRUPT_ENABLE", 0x20C, _READ_WRITE, "The events that
 MEMORY_BASE = _add(
     "MEMORY_BASE", 0x210, _READ_WRITE, "The bus address of device memory. Set it while idle.", bits=40, alignment=4096
 )
-HEAP_BYTES = _add(
-    "HEAP_BYTES", 0x218, _READ_WRITE, "How much of device memory, from its start, the window maps.", alignment=4096
-)
 
 QUEUE_BASE = _add(
     "QUEUE_BASE", 0x280, _READ_WRITE, "Where in device memory the queues' rings are. Set it while idle.", alignment=64
@@ -164,6 +161,34 @@ FAULT_BLOCK = _add("FAULT_BLOCK", 0x3A0, _READ, "The block: x in the low word, t
 
 EXTERNAL_OFFSET = 0x400
 """The registers from here on belong to blocks outside the front end, which has a member for each."""
+
+PAGE_DIRECTORY = _add(
+    "PAGE_DIRECTORY",
+    0x400,
+    _READ_WRITE,
+    "Where in device memory the page directory is. Set it while idle, then write INVALIDATE_PAGES.",
+    alignment=pages.DIRECTORY_BYTES,
+)
+INVALIDATE_PAGES = _add(
+    "INVALIDATE_PAGES",
+    0x404,
+    _STROBE,
+    "1 empties the TLBs and the L1 caches. Kernels and copies may be running.",
+    bits=1,
+)
+INVALIDATING = _add("INVALIDATING", 0x408, _READ, "1 until every access by the old entries has ended.", bits=1)
+PAGE_FAULT_COUNT = _add(
+    "PAGE_FAULT_COUNT", 0x40C, _READ, "How many PAGE_FAULT registers are in use. REPLAY and ABORT clear it.", bits=5
+)
+PAGE_FAULTS = [
+    _add(
+        f"PAGE_FAULT_{n}",
+        0x440 + WORD_BYTES * n,
+        _READ,
+        "Another, in order." if n else "The window offset of a 4 KiB page that was UNMAPPED, plus 1 if for a write.",
+    )
+    for n in range(16)
+]
 
 
 def identity(config: Config, build_hash: int = 0) -> dict[Register, int]:
