@@ -26,6 +26,8 @@ from baikal.ptx.library import (
     integer,
     output,
     single,
+    surfaces,
+    textures,
     video,
     warp,
 )
@@ -35,21 +37,9 @@ from baikal.ptx.syntax import Statement
 __all__ = ["ROUTINE_PREFIX", "expand", "routine"]
 
 PARTS = (
-    integer,
-    bits,
-    division,
-    video,
-    single,
-    approximate,
-    half,
-    double,
-    double_order,
-    convert,
-    warp,
-    asynchronous,
-    atomics,
-    output,
-    heap,
+    *(integer, bits, division, video),
+    *(single, approximate, half, double, double_order, convert),
+    *(warp, asynchronous, atomics, textures, surfaces, output, heap),
 )
 """Importing a part registers its forms."""
 

@@ -4,6 +4,7 @@ A form is written as in the PTX manual. In `div.rn|rz.ftz?.f32 d, a, b`, `|` sep
 `?` marks a modifier or an operand that may be left out. Modifiers match in any order, but for the types.
 """
 
+import re
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -86,7 +87,7 @@ class Form:
 
     @property
     def operands(self) -> list[str]:
-        return self.syntax.replace(",", " ").split()[1:]
+        return re.findall(r"\[.*?]|[^\s,]+", self.syntax)[1:]
 
     def takes(self, modifiers: tuple[str, ...], operands: int) -> bool:
         rest = list(modifiers)
