@@ -91,6 +91,7 @@ def build(
     parts = ["verilated", "verilated_threads"]
     arguments = ["--cc", "--prefix", "Vtop", "--Mdir", str(work), "--no-timing", "--timescale", "1ns/1ps", "--quiet"]
     arguments += ["-Wno-fatal", "--x-assign", "fast", "--output-split", "0", *options]
+    arguments += ["--output-split-cfuncs", "2000"]  # g++'s time grows faster than a function's length
     if vpi:
         parts += ["verilated_vpi", "verilated_dpi"]
         arguments.append("--vpi")
@@ -105,8 +106,8 @@ def build(
         verilated = pool.submit(verilator.run, [*arguments, WAIVERS, *design], executable.parent)
         objects = [pool.submit(verilator.runtime, part) for part in parts]
         verilated.result()
-        for level, sources in _translation_units(work, main, optimise).items():
-            unit = work / f"all_O{level}.cpp"
+        for number, (level, sources) in enumerate(_translation_units(work, main, optimise)):
+            unit = work / f"unit{number}.cpp"
             unit.write_text("".join(f'#include "{source.name}"\n' for source in sources))
             unit_flags = [*flags, f"-I{main.parent}", f"-O{level}"]
             objects.append(pool.submit(verilator.compile, unit, unit.with_suffix(".o"), unit_flags))
@@ -114,10 +115,12 @@ def build(
     shutil.rmtree(work)
 
 
-def _translation_units(work: Path, main: Path, optimise: int) -> dict[int, list[Path]]:
-    """The sources by optimisation level. One unit a level, since every unit pays seconds for Verilator's headers."""
-    units: dict[int, list[Path]] = {optimise: [main]}
-    for source in sorted(work.glob("Vtop*.cpp")):
-        runs_once = source.name.endswith("__Slow.cpp")
-        units.setdefault(0 if runs_once else optimise, []).append(source)
-    return units
+def _translation_units(work: Path, main: Path, optimise: int) -> list[tuple[int, list[Path]]]:
+    """Groups of sources, each with its optimisation level. They are few, since each pays for Verilator's headers."""
+    sources = sorted(work.glob("Vtop*.cpp"))
+    if not optimise:
+        return [(0, [main, *sources])]
+    runs_once = [source for source in sources if source.name.endswith("__Slow.cpp")]
+    top = [source for source in sources if "024root" in source.name and source not in runs_once]
+    others = [source for source in sources if source not in runs_once + top]
+    return [(optimise, top), (optimise, [main, *others]), (0, runs_once)]
