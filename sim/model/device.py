@@ -17,7 +17,8 @@ from baikal.arch.registers import Access, Control, Interrupt, Register, Status
 from baikal.arch.window import HEAP_BASE
 from baikal.driver.transport import DeviceLostError, DeviceMemory
 from baikal.errors import BaikalError
-from baikal.sim.model.grid import FaultError, Grid, engine
+from baikal.sim.model.engine.native import engine
+from baikal.sim.model.grid import FaultError, Grid
 
 BUS_ADDRESS = 8 << 32
 SLICE = 50_000

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +14,8 @@ from baikal.arch.faults import Cause
 from baikal.arch.registers import NO_SM
 from baikal.errors import BaikalError
 from baikal.sim.model import decoder
-from baikal.sim.model.engine import native, scheduler
+from baikal.sim.model.engine import scheduler
+from baikal.sim.model.engine.native import engine
 from baikal.sim.model.engine.state import BLOCK, EVENT, FULL, GRID, NO_BARRIER, WARP, Outcome
 
 _FIRST_FETCH = 256
@@ -40,10 +41,6 @@ class FaultError(BaikalError):
 
 class DeadlockError(BaikalError):
     """Threads wait for each other, and the hardware would hang."""
-
-
-def engine() -> Callable[[int], int]:
-    return native.load(scheduler.advance)
 
 
 @functools.cache

@@ -1,5 +1,5 @@
 """The model's inner loop: plain Python on integers and NumPy records, in the subset that Numba compiles.
 
 A 32-bit value is held zero-extended in a 64-bit integer, and a set of threads is a mask. Nothing here allocates or
-raises. `native` turns it all into one object file.
+raises. `compiler` turns it all into one object file.
 """
