@@ -4,8 +4,10 @@ Code holds no addresses, so it can be cached and loaded anywhere. Whatever is kn
 the constant bank, whose words the kernel describes and the driver fills in.
 """
 
+import bisect
 import enum
 from dataclasses import dataclass
+from typing import NamedTuple
 
 
 class Launch(enum.Enum):
@@ -79,6 +81,18 @@ class Parameter:
     size_bytes: int
 
 
+class Line(NamedTuple):
+    """The instructions from `pc` up to the next `Line` come from this line of PTX."""
+
+    pc: int
+    file: str
+    line: int
+    """0 in a routine of the library, which `file` then names."""
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}" if self.line else self.file
+
+
 @dataclass(frozen=True, kw_only=True)
 class Kernel:
     name: str
@@ -93,3 +107,9 @@ class Kernel:
     """For each thread, a multiple of 16."""
     recursive: bool = False
     """Whether the driver must add the stack limit to `local_bytes`."""
+    lines: tuple[Line, ...] = ()
+
+    def locate(self, pc: int) -> str:
+        """Where an instruction comes from, as `file:line`."""
+        after = bisect.bisect_right(self.lines, pc, key=lambda line: line.pc)
+        return str(self.lines[after - 1]) if after else f"instruction {pc}"

@@ -1,9 +1,12 @@
 """The PTX assembler: `link` texts into a module, then `assemble` the kernels that are launched."""
 
+from baikal.ptx.assembler import STAGES, assemble, trace
 from baikal.ptx.errors import LimitError, LinkError, MalformedError, PtxError, UnsupportedError
 from baikal.ptx.module import Entry, Module, Source, Variable, link
+from baikal.ptx.printing import listing
 
 __all__ = [
+    "STAGES",
     "Entry",
     "LimitError",
     "LinkError",
@@ -16,4 +19,5 @@ __all__ = [
     "assemble",
     "link",
     "listing",
+    "trace",
 ]

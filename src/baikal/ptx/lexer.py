@@ -105,8 +105,8 @@ class Tokens:
     def line(self) -> int:
         return self._lines[self.position]
 
-    def peek(self) -> str:
-        return self._tokens[self.position]
+    def peek(self, ahead: int = 0) -> str:
+        return self._tokens[self.position + ahead]
 
     def take(self) -> str:
         token = self._tokens[self.position]
@@ -125,8 +125,8 @@ class Tokens:
         if not self.accept(token):
             raise self.expected(f"'{token}'")
 
-    def at_name(self) -> bool:
-        token = self._tokens[self.position]
+    def at_name(self, ahead: int = 0) -> bool:
+        token = self._tokens[self.position + ahead]
         return token is not END and (token[0].isalpha() or token[0] == "_" or (token[0] in "$%" and len(token) > 1))
 
     def name(self, what: str = "a name") -> str:

@@ -102,7 +102,9 @@ def bits_of(literal: Integer | Float, kind: str) -> int:
         return literal.bits
     if kind not in ("f16", "f32", "f64", "b32", "b64"):
         raise MalformedError(f"a floating-point number cannot be a .{kind}")
-    return _float_bits(struct.unpack(_FORMATS[literal.width], literal.bits.to_bytes(literal.width // 8, "little"))[0], width)
+    return _float_bits(
+        struct.unpack(_FORMATS[literal.width], literal.bits.to_bytes(literal.width // 8, "little"))[0], width
+    )
 
 
 def _float_bits(value: float, width: int) -> int:

@@ -7,7 +7,20 @@ import re
 from baikal.ptx import declarations, lexer, literals
 from baikal.ptx.errors import LimitError, MalformedError, UnsupportedError
 from baikal.ptx.lexer import BODY, END, Tokens
-from baikal.ptx.syntax import Address, Item, Label, Name, Operand, Pair, Routine, Scope, Statement, Targets, Unit, Vector
+from baikal.ptx.syntax import (
+    Address,
+    Item,
+    Label,
+    Name,
+    Operand,
+    Pair,
+    Routine,
+    Scope,
+    Statement,
+    Targets,
+    Unit,
+    Vector,
+)
 
 NEWEST_MAJOR_VERSION = 9
 MAX_STATEMENTS = 500_000
@@ -188,6 +201,9 @@ def _operand(tokens: Tokens, may_be_address: bool) -> Operand:
         return Address(base, offset)
     if tokens.accept("!"):
         return Name(tokens.name("a predicate"), True)
+    if tokens.peek() == "-" and tokens.at_name(1) and tokens.peek(1) != "WARP_SZ":  # only `vmad` allows this
+        tokens.take()
+        return Name(tokens.take(), True)
     if tokens.peek()[0] not in "0123456789.+-~(W":
         raise tokens.expected("an operand")
     return literals.expression(tokens)

@@ -1,0 +1,92 @@
+"""Assembled kernels on disk, a file each. A cache that cannot be read or written only costs time."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import functools
+import hashlib
+import json
+import os
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from baikal import arch
+from baikal.arch import kernel as k
+from baikal.arch.kernel import Kernel
+
+KEEP_SECONDS = 14 * 24 * 3600
+"""A kernel that has not been used for this long goes when another is stored."""
+_CONSTANTS = {each.__name__: each for each in (k.Literal, k.ParameterWord, k.ParameterPointer, k.SymbolAddress)}
+
+
+@functools.cache
+def _assembler_digest() -> str:
+    digest = hashlib.sha256()
+    for folder in Path(__file__).parent, Path(arch.__file__).parent:
+        for file in sorted(folder.rglob("*.py")):
+            digest.update(file.read_bytes())
+    return digest.hexdigest()
+
+
+def key(*inputs: object) -> str:
+    """Stands for the inputs and for the assembler's own source."""
+    return hashlib.sha256(ascii((_assembler_digest(), inputs)).encode()).hexdigest()[:40]
+
+
+def load(folder: Path, name: str) -> Kernel | None:
+    try:
+        checksum, _, text = (folder / name).read_bytes().partition(b"\n")
+    except OSError:
+        return None
+    if checksum != _checksum(text):
+        return None
+    with contextlib.suppress(OSError):
+        os.utime(folder / name)
+    return _from_json(json.loads(text))
+
+
+def store(folder: Path, name: str, kernel: Kernel) -> None:
+    text = json.dumps(_to_json(kernel)).encode()
+    with contextlib.suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+        _prune(folder)
+        with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
+            file.write(_checksum(text) + b"\n" + text)
+        os.replace(file.name, folder / name)
+
+
+def _checksum(text: bytes) -> bytes:
+    return hashlib.sha256(text).hexdigest().encode()
+
+
+@functools.cache
+def _prune(folder: Path) -> None:
+    """Once in a process."""
+    for file in folder.iterdir():
+        with contextlib.suppress(OSError):
+            if time.time() - file.stat().st_mtime > KEEP_SECONDS:
+                file.unlink()
+
+
+def _to_json(kernel: Kernel) -> dict[str, Any]:
+    return vars(kernel) | {
+        "code": kernel.code.hex(),
+        "constants": [
+            each.name if isinstance(each, k.Launch) else [type(each).__name__, *dataclasses.astuple(each)]
+            for each in kernel.constants
+        ],
+        "parameters": [dataclasses.astuple(each) for each in kernel.parameters],
+    }
+
+
+def _from_json(fields: dict[str, Any]) -> Kernel:
+    fields["code"] = bytes.fromhex(fields["code"])
+    fields["constants"] = tuple(
+        k.Launch[each] if isinstance(each, str) else _CONSTANTS[each[0]](*each[1:]) for each in fields["constants"]
+    )
+    fields["parameters"] = tuple(k.Parameter(*each) for each in fields["parameters"])
+    fields["lines"] = tuple(k.Line(*each) for each in fields["lines"])
+    return Kernel(**fields)

@@ -1,0 +1,107 @@
+"""What all the functions of one kernel share while they are lowered."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import NamedTuple
+
+from baikal.arch import services
+from baikal.arch.config import WARP_SIZE
+from baikal.arch.isa import ThreadIndex
+from baikal.arch.kernel import SymbolAddress
+from baikal.ptx import ir, library, parser, syntax
+from baikal.ptx.errors import LinkError, MalformedError, UnsupportedError
+from baikal.ptx.ir import aligned
+from baikal.ptx.lowering.scopes import Binding, Callee, Storage
+from baikal.ptx.module import Module, Symbol
+
+LIBRARY = "<library>"
+MAX_BLOCK_THREADS = 1024
+_DYNAMIC_ALIGNMENT = 16
+
+Shape = tuple[int, int, int]
+
+
+class Outline(NamedTuple):
+    """What must be known of a function before its body is lowered."""
+
+    body: syntax.Scope
+    inlines: bool
+    allocates: bool
+    addressed: frozenset[str]
+    """The names that a `mov` or a `cvta` reads."""
+
+
+@functools.cache
+def library_routine(name: str) -> Symbol | None:
+    if (text := library.routine(name)) is None:
+        return None
+    unit = parser.parse_unit(LIBRARY, text, header=False)
+    return Symbol(unit, unit.routines[name])
+
+
+class Context:
+    def __init__(self, module: Module, block: Shape | None) -> None:
+        self.module, self.block = module, block
+        self.program = ir.Program()
+        self.functions: dict[Symbol, ir.Function] = {}
+        self.outlines: dict[Symbol, Outline] = {}
+        self.waiting: list[Symbol] = []
+        """The functions that are still to be lowered."""
+        threads = math.prod(block) if block else MAX_BLOCK_THREADS
+        self.thread = ir.Input(ThreadIndex.TID, (1 << (threads - 1).bit_length()) - 1)
+        self.lane = ir.Input(ThreadIndex.LANE, WARP_SIZE - 1)
+        self.static_shared_bytes = ir.Value()
+        self._dynamic_alignment = 1
+        self._shared: dict[syntax.Declaration, int] = {}
+
+    def function(self, symbol: Symbol) -> ir.Function:
+        if symbol not in self.functions:
+            function = ir.Function(symbol.item.name, is_kernel=not self.functions, library=symbol.unit.file == LIBRARY)
+            self.functions[symbol] = function
+            self.program.functions.append(function)
+            self.waiting.append(symbol)
+        return self.functions[symbol]
+
+    def global_name(self, unit: syntax.Unit, name: str) -> Binding | None:
+        """What a name means outside all functions."""
+        in_library = unit.file == LIBRARY
+        if in_library and name in services.SYMBOLS:
+            return Storage("global", ir.given(SymbolAddress(name)))
+        symbol = self.module.find(unit, name)
+        if symbol and isinstance(symbol.item, syntax.Declaration):
+            return self.storage(symbol.item)
+        if in_library:
+            symbol = library_routine(name)
+        elif name in unit.routines and not name.startswith(library.ROUTINE_PREFIX):
+            symbol = symbol or library_routine(name)
+        if symbol or name in unit.routines:
+            return Callee(name, symbol)
+        if name in unit.variables:
+            raise LinkError(f"{name} is declared but not defined")
+        return None
+
+    def storage(self, variable: syntax.Declaration) -> Storage:
+        """Where a variable is that has only one instance in a block or more."""
+        if variable.space == "shared":
+            return Storage("shared", self._shared_address(variable))
+        if variable.type in ("texref", "samplerref", "surfref") or variable.space == "tex":
+            raise UnsupportedError(f"{variable.name} is a texture or surface reference; only objects are supported")
+        if (key := self.module.key(variable)) is None:
+            raise MalformedError(f"{variable.name} cannot be a .{variable.space} variable here")
+        return Storage(variable.space, ir.given(SymbolAddress(key)))
+
+    def _shared_address(self, variable: syntax.Declaration) -> ir.Operand:
+        if variable.linkage == "extern" and not variable.elements:
+            self._dynamic_alignment = max(self._dynamic_alignment, variable.alignment, _DYNAMIC_ALIGNMENT)
+            return self.static_shared_bytes
+        if variable not in self._shared:
+            self._shared[variable] = aligned(self.program.shared_bytes, variable.alignment)
+            self.program.shared_bytes = self._shared[variable] + variable.size_bytes
+        return self._shared[variable] & ir.WORD_MASK
+
+    def finish(self) -> ir.Program:
+        self.program.shared_bytes = aligned(self.program.shared_bytes, self._dynamic_alignment)
+        self.static_shared_bytes.alias = self.program.shared_bytes & ir.WORD_MASK
+        return self.program

@@ -1,0 +1,84 @@
+"""Shuffles, votes and barriers. `passes.converge` later makes the threads of a shuffle or a vote meet."""
+
+from __future__ import annotations
+
+from baikal.arch.config import WARP_SIZE
+from baikal.arch.isa import BARRIERS, Special
+from baikal.arch.modifiers import Shuffle
+from baikal.ptx import ir
+from baikal.ptx.ir import WORD_MASK, Operand
+from baikal.ptx.lowering.site import Site, native
+from baikal.ptx.syntax import Pair
+
+_LANE = WARP_SIZE - 1
+
+
+def _active(site: Site) -> Operand:
+    return site.emit("read", ir.given(Special.ACTIVE))
+
+
+def _members(site: Site) -> Operand:
+    return site.source(-1, "b32") if "sync" in site else _active(site)
+
+
+@native("activemask.b32 d")
+def active_mask(site: Site) -> None:
+    site.put(_active(site))
+
+
+@native("shfl.sync.up|down|bfly|idx.b32 d, a, b, c, membermask", "shfl.up|down|bfly|idx.b32 d, a, b, c")
+def shuffle(site: Site) -> None:
+    """The manual's definition. All of it folds away when `c` describes the whole warp, as the hardware assumes."""
+    emit, mode, lane = site.emit, site.choice("up|down|bfly|idx"), site.body.context.lane
+    value, amount, bounds, members = site.source(1), site.source(2), site.source(3), _members(site)
+    segment = emit("and", emit("shr", bounds, 8), _LANE)
+    within, first = emit("xor", segment, _LANE), emit("and", lane, segment)
+    limit = emit("or", first, emit("and", bounds, within))
+    if mode == "idx":
+        amount = source = emit("or", first, emit("and", amount, within))
+    else:
+        source = emit({"up": "sub", "down": "add", "bfly": "xor"}[mode], lane, emit("and", amount, _LANE))
+    valid = emit.compare("ge" if mode == "up" else "le", source, limit, signed=True)
+    whole = emit.compare("eq", emit("and", bounds, _LANE << 8 | _LANE), 0 if mode == "up" else _LANE)
+    amount = emit("selp", amount, lane if mode == "idx" else 0, emit.logic(ir.TABLES["or"], whole, valid))
+    result = emit("shfl", value, amount, members, how=ir.modifiers(mode=Shuffle[mode.upper()]))
+    if isinstance(destination := site.operands[0], Pair):
+        site.write(destination.first, result, "b32")
+        site.write(destination.second, valid, "pred")
+    else:
+        site.put(result)
+
+
+@native(
+    "vote.sync.all|any|uni.pred d, a, membermask",
+    "vote.sync.ballot.b32 d, a, membermask",
+    "vote.all|any|uni.pred d, a",
+    "vote.ballot.b32 d, a",
+)
+def vote(site: Site) -> None:
+    emit, mode, opinion, members = site.emit, site.choice("all|any|uni"), site.source(1, "pred"), _members(site)
+
+    def anyone(agrees: bool) -> Operand:
+        return emit.compare("ne", emit("vote", members, opinion if agrees else emit.logic(ir.NOT_FIRST, opinion)), 0)
+
+    if mode == "uni":
+        site.put(emit.logic(ir.TABLES["and"] ^ ir.EVERY, anyone(True), anyone(False)))
+    elif mode:
+        site.put(anyone(True) if mode == "any" else emit.logic(ir.NOT_FIRST, anyone(False)))
+    else:
+        site.put(emit("vote", members, opinion))
+
+
+@native("bar.warp.sync membermask")
+def synchronise_warp(site: Site) -> None:
+    site.emit.emit("sync", [], [site.source(0)])
+
+
+@native("bar|barrier.cta?.sync.aligned? a, b?", "bar|barrier.cta?.arrive.aligned? a, b")
+def barrier(site: Site) -> None:
+    emit, number = site.emit, site.source(0)
+    if isinstance(number, int) and number >= BARRIERS:
+        raise site.malformed(f"there is no barrier {number}; a block has {BARRIERS}")
+    threads = site.source(1) if len(site.operands) == 2 else 0
+    warps = emit("and", emit("shr", threads, 1), -BARRIERS & WORD_MASK)  # 32 threads are 16 in the operand
+    emit.emit("bar", [], [emit("or", emit("and", number, BARRIERS - 1), warps)], ir.modifiers(arrive="arrive" in site))

@@ -1,0 +1,152 @@
+"""Writes a function's blocks out as steps. Phis, arguments and results become copies."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from baikal.ptx import ir
+from baikal.ptx.ir import Block, Function, Instruction, Operand, Value
+from baikal.ptx.machine.allocate import Allocation, Home
+from baikal.ptx.machine.operands import SOURCES
+from baikal.ptx.machine.steps import Code, Field, Label, Step
+
+_COPY = ir.modifiers(table=ir.FIRST)
+_DIFFER = ir.modifiers(table=ir.TABLES["xor"])
+_DIVERGED = ir.modifiers(diverged=1)
+
+
+class Linear:
+    def __init__(self, allocation: Allocation, fixed: dict[ir.Input, Field], first_argument: int, stack_bytes: int):
+        """`fixed` holds the reserved registers and the functions' labels. `stack_bytes` is the size of a frame."""
+        self._homes, self._fixed, self._first_argument = allocation.homes, fixed, first_argument
+        self._stack_bytes = stack_bytes
+        self._code: Code = []
+        self._place = ir.Place()
+
+    def write(self, function: Function) -> Code:
+        labels = {block: Label() for block in function.blocks}
+        for block in function.blocks:
+            self._code.append(labels[block])
+            for instruction in block.body:
+                self._instruction(instruction)
+            self._end(block, [labels[successor] for successor in block.successors])
+        return self._code
+
+    def _field(self, operand: Operand) -> Field:
+        if isinstance(operand, Value):
+            return self._homes[operand]
+        return operand if isinstance(operand, int) else self._fixed.get(operand, operand)
+
+    def _emit(self, op: str, how: ir.Modifiers = ir.PLAIN, **fields: Field) -> Step:
+        self._code.append(step := Step(op, fields, self._place, how))
+        return step
+
+    def _instruction(self, instruction: Instruction) -> None:
+        op, results, self._place = instruction.op, instruction.results, instruction.place
+        operands = [self._field(operand) for operand in instruction.operands]
+        if op == "enter":
+            self._move_stack("add")
+            self._receive(results, 0)
+        elif op == "call":
+            self._call(operands, results)
+        elif op in ("mov", "read"):
+            self._copy(ir.WORD, [(self._homes[results[0]], operands[0])])
+        elif op == "write":
+            assert isinstance(operands[0], Home)
+            self._copy(ir.PREDICATE if operands[0].file == "p" else ir.WORD, [(operands[0], operands[1])])
+        elif op == "await":
+            self._emit("mov", a=operands[0])
+        elif op != "poll":
+            fields = dict(zip(SOURCES[op], operands))
+            for result in results[:1] if op in ir.ACCESSES else results:
+                if result in self._homes:
+                    fields["pd" if result.kind is ir.PREDICATE else "d"] = self._homes[result]
+            self._code.append(Step(op, fields, self._place, instruction.modifiers))
+
+    def _argument(self, number: int) -> Home:
+        """Word 0 is the return address."""
+        return Home("r", self._first_argument + number)
+
+    def _send(self, words: Sequence[Field], first: int) -> None:
+        self._copy(ir.WORD, [(self._argument(number), word) for number, word in enumerate(words, first)])
+
+    def _receive(self, words: Sequence[Value], first: int) -> None:
+        wanted = ((number, word) for number, word in enumerate(words, first) if word in self._homes)
+        self._copy(ir.WORD, [(self._homes[word], self._argument(number)) for number, word in wanted])
+
+    def _call(self, operands: list[Field], results: list[Value]) -> None:
+        (target, *arguments), back = operands, Label()
+        if isinstance(target, Label):
+            self._send([back, *arguments], 0)
+        else:
+            self._send([back, *arguments, target], 0)
+            target = self._argument(len(operands))
+        self._emit("call", a=target)
+        self._code.append(back)
+        self._receive(results, 1)
+
+    def _move_stack(self, op: str) -> None:
+        if self._stack_bytes:
+            self._emit(op, d=self._fixed[ir.STACK], a=self._fixed[ir.STACK], c=self._stack_bytes)
+
+    def _end(self, block: Block, targets: list[Label]) -> None:
+        op, how, self._place = block.end.op, block.end.modifiers, block.end.place
+        operands = [self._field(operand) for operand in block.end.operands]
+
+        def jump(way: int) -> Step:
+            backward = block.successors[way].index <= block.index
+            return self._emit("bra", ir.modifiers(yields=backward and how["yields"]), a=targets[way])
+
+        if op == "jump":
+            self._leave_for(block.successors[0], block)
+            jump(0)
+        elif op == "branch":
+            jump(0).guard = operands[0]
+            jump(1)
+        elif op == "diverged":
+            self._emit("bra", _DIVERGED, a=targets[0])
+            jump(1)
+        elif op == "switch":
+            table, address = Label(), self._homes[block.end.results[0]]
+            self._emit("add", d=address, a=table, c=operands[0])
+            self._emit("bra", a=address)
+            self._code.append(table)
+            for way in how["table"]:
+                jump(way).pinned = True
+        elif op == "ret":
+            self._send(operands, 0)
+            self._move_stack("sub")
+            self._emit("ret", a=self._argument(0))
+        else:
+            self._emit(op, **dict(zip("a", operands)))
+
+    def _leave_for(self, successor: Block, block: Block) -> None:
+        position = successor.predecessors.index(block) if successor.phis else 0
+        for kind in (ir.WORD, ir.PREDICATE) if successor.phis else ():
+            phis = [phi for phi in successor.phis if phi.results[0].kind is kind]
+            self._copy(kind, [(self._homes[phi.results[0]], self._field(phi.operands[position])) for phi in phis])
+
+    def _copy(self, kind: ir.Kind, copies: Iterable[tuple[Home, Field]]) -> None:
+        """Copies that happen at once. A cycle of them is turned by exchanges, which need no spare register."""
+        pending = {target: source for target, source in copies if source != target and source is not ir.UNDEFINED}
+        readers = Counter(pending.values())
+        free = [target for target in pending if not readers[target]]
+        for target in free:
+            source = pending.pop(target)
+            if kind is ir.WORD:
+                self._emit("mov", d=target, a=source)
+            else:
+                self._emit("plop", _COPY, pd=target, pa=source)
+            readers[source] -= 1
+            if isinstance(source, Home) and source in pending and not readers[source]:
+                free.append(source)
+        while pending:
+            target, source = pending.popitem()
+            while isinstance(source, Home) and source in pending:
+                for x, y in (target, source), (source, target), (target, source):
+                    if kind is ir.WORD:
+                        self._emit("xor", d=x, a=x, b=y)
+                    else:
+                        self._emit("plop", _DIFFER, pd=x, pa=x, pb=y)
+                target, source = source, pending.pop(source)

@@ -1,0 +1,132 @@
+"""Makes every operand one that its field can hold, and fills the constant bank."""
+
+from __future__ import annotations
+
+import itertools
+
+from baikal.arch import kernel
+from baikal.arch.isa import CONSTANT_WORDS, Special
+from baikal.arch.modifiers import Size, Space
+from baikal.arch.opcodes import OPCODES
+from baikal.ptx import ir
+from baikal.ptx.errors import LimitError
+from baikal.ptx.ir import WORD_MASK, Function, Input, Instruction, Operand, Program, Value
+
+SOURCES = {
+    op.name.lower(): tuple(field for field in row.fields if field not in ("d", "pd")) for op, row in OPCODES.items()
+}
+"""The fields that an instruction's operands go to."""
+_MOVED = frozenset(("phi", "call", "ret", "write", "read"))
+"""Each of their operands is copied by an instruction of its own."""
+_COMMUTES = ir.COMMUTATIVE | {"mad"}
+_PARAMETER = ir.modifiers(space=Space.GLOBAL, size=Size.B32)
+
+Bank = dict[Input, int]
+
+
+def is_small(word: int) -> bool:
+    return word + 128 & WORD_MASK < 256
+
+
+def legalise(program: Program) -> Bank:
+    bank = _fill_bank(program)
+    for function in program.functions:
+        _Legaliser(bank).run(function)
+    return bank
+
+
+def _fill_bank(program: Program) -> Bank:
+    """Parameters that do not fit are loaded from the driver's copy of them."""
+    operands = (each.operands for function in program.functions for each in function.instructions())
+    inputs = dict.fromkeys(each for each in itertools.chain.from_iterable(operands) if isinstance(each, Input))
+    essential = [each for each in inputs if isinstance(each.what, kernel.Launch | kernel.SymbolAddress)]
+    parameters = [each for each in inputs if isinstance(each.what, kernel.ParameterWord | kernel.ParameterPointer)]
+    if len(essential) + len(parameters) > CONSTANT_WORDS:
+        essential = [*dict.fromkeys([ir.PARAMETERS, ir.WINDOW_HIGH, *essential])]
+    if len(essential) > CONSTANT_WORDS:
+        variables = sum(isinstance(each.what, kernel.SymbolAddress) for each in essential)
+        limit = CONSTANT_WORDS - (len(essential) - variables)
+        raise LimitError(f"{variables} variables and strings are named; this kernel has room for {limit}")
+    return {each: index for index, each in enumerate([*essential, *parameters][:CONSTANT_WORDS])}
+
+
+class _Legaliser:
+    def __init__(self, bank: Bank) -> None:
+        self._bank = bank
+        self._body: list[Instruction] = []
+        self._grouped: dict[Operand, list[Operand]] = {}
+        """The values that must lie in consecutive registers, by each of them."""
+
+    def run(self, function: Function) -> None:
+        for instruction in function.instructions():
+            if instruction.op in ir.ACCESSES and len(instruction.results) > 1:
+                self._grouped.update(dict.fromkeys(instruction.results, [*instruction.results]))
+        for block in function.blocks:
+            old, self._body = block.body, []
+            for instruction in old:
+                self._legalise(instruction)
+                self._body.append(instruction)
+            self._legalise(block.end)
+            for successor in block.successors:
+                position = successor.predecessors.index(block) if successor.phis else 0
+                for phi in successor.phis:
+                    phi.operands[position] = self._fetched(phi.operands[position], block.end.place)
+            block.body = self._body
+
+    def _emit(self, op: str, operands: list[Operand], place: ir.Place, how: ir.Modifiers = ir.PLAIN) -> Value:
+        self._body.append(Instruction(op, [result := Value()], operands, place, how))
+        return result
+
+    def _fetched(self, operand: Operand, place: ir.Place) -> Operand:
+        if not isinstance(operand, Input) or operand in self._bank:
+            return operand
+        match operand.what:
+            case kernel.ParameterWord(offset):
+                return self._emit("ld", [ir.PARAMETERS, 0, offset], place, _PARAMETER)
+            case kernel.ParameterPointer(offset):
+                halves = [self._fetched(ir.given(kernel.ParameterWord(offset + half)), place) for half in (0, 4)]
+                return self._emit("narrow", [*halves, ir.WINDOW_HIGH], place)
+        return operand
+
+    def _legalise(self, instruction: Instruction) -> None:
+        op, operands, place = instruction.op, instruction.operands, instruction.place
+        if op in ir.ACCESSES and len(operands) > ir.DATA + 1:
+            operands[ir.DATA :] = self._group(operands[ir.DATA :], place)
+        if op in _COMMUTES and _is_special(operands[1]) and not instruction.modifiers["invert"]:
+            operands[0], operands[1] = operands[1], operands[0]
+        immediate = operands[ir.DATA - 1] if op in ir.ACCESSES else None
+        for index, operand in enumerate(operands):
+            if isinstance(operand, Value):
+                continue
+            operands[index] = operand = self._fetched(operand, place)
+            if op in _MOVED:
+                continue
+            if isinstance(operand, int):
+                if not is_small(operand):
+                    immediate = operand if immediate is None else immediate
+                    operands[index] = operand if operand == immediate else self._literal(operand, place)
+            elif _is_special(operand) and op in SOURCES and SOURCES[op][index] != "a":
+                operands[index] = self._emit("mov", [operand], place)
+            elif operand is ir.FUNCTION_TABLE:
+                operands[index] = self._emit("mov", [operand], place)
+
+    def _literal(self, word: int, place: ir.Place) -> Operand:
+        constant = ir.given(kernel.Literal(word))
+        if len(self._bank) < CONSTANT_WORDS:
+            self._bank.setdefault(constant, len(self._bank))
+        return constant if constant in self._bank else self._emit("mov", [word], place)
+
+    def _group(self, data: list[Operand], place: ir.Place) -> list[Operand]:
+        """A value is in at most one group. Others get copies, which coalescing may yet remove."""
+        if self._grouped.get(data[0]) == data:
+            return data
+        group: list[Operand] = []
+        for word in data:
+            free = isinstance(word, Value) and word not in self._grouped
+            group.append(word if free else self._emit("mov", [self._fetched(word, place)], place))
+            self._grouped[group[-1]] = group
+        return group
+
+
+def _is_special(operand: Operand) -> bool:
+    return isinstance(operand, Input) and isinstance(operand.what, Special)

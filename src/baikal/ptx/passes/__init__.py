@@ -1,0 +1,1 @@
+"""Passes over the intermediate form. `baikal.ptx.assembler` lists them in order."""

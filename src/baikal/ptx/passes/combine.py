@@ -1,0 +1,154 @@
+"""Chooses the instructions that do two things at once: multiply and add, compare and combine, negate and use."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+
+from baikal.arch.modifiers import Rounding
+from baikal.ptx import ir
+from baikal.ptx.ir import FIRST, SECOND, WORD_MASK, Function, Instruction, Operand, definition
+from baikal.ptx.passes.algebra import compose, constant_step
+
+
+class _Neighbourhood:
+    """A definition is only absorbed within its block, so that no work moves into a loop."""
+
+    def __init__(self, function: Function) -> None:
+        self._uses = Counter(operand for each in function.instructions() for operand in each.operands)
+        self.earlier: set[Instruction] = set()
+
+    def near(self, operand: Operand, *ops: str) -> Instruction | None:
+        source = definition(operand)
+        return source if source.op in ops and source in self.earlier else None
+
+    def private(self, operand: Operand, *ops: str) -> Instruction | None:
+        """The definition, if nothing else needs it."""
+        return self.near(operand, *ops) if self._uses[operand] == 1 else None
+
+
+def combine(function: Function) -> None:
+    around = _Neighbourhood(function)
+    for block in function.blocks:
+        around.earlier = set()
+        for instruction in block.body:
+            if instruction.op in _COMBINERS:
+                _COMBINERS[instruction.op](instruction, around)
+            around.earlier.add(instruction)
+
+
+def _factors(source: Instruction | None) -> list[Operand] | None:
+    if source is None:
+        return None
+    a, b = source.operands
+    if source.op == "mul":
+        return [a, b]
+    return [a, 1 << b] if isinstance(b, int) and b < 32 and not source.modifiers else None
+
+
+def _add(add: Instruction, around: _Neighbourhood) -> None:
+    a, b, *carry = add.operands
+    for find in around.private, around.near:
+        for product, addend in (a, b), (b, a):
+            if factors := _factors(source := find(product, "mul", "shl")):
+                assert source
+                add.become("mad", [*factors, addend, *carry], source.modifiers.but(carry=bool(carry)))
+                return
+
+
+def _subtract(sub: Instruction, around: _Neighbourhood) -> None:
+    if len(sub.results) == 1 and not sub.modifiers and (source := around.near(sub.operands[1], "mul", "shl")):
+        match _factors(source):
+            case [a, int(b)] if not source.modifiers["high"]:
+                sub.become("mad", [a, -b & WORD_MASK, sub.operands[0]])
+
+
+def _logic(logic: Instruction, around: _Neighbourhood) -> None:
+    a, b = logic.operands
+    if logic.modifiers:
+        return
+    if logic.op == "or" and not ir.ones(a) & ir.ones(b):
+        _add(logic, around)
+    for plain, inverted in ((a, b), (b, a)) if logic.op != "mad" else ():
+        if (step := constant_step(inverted, "xor")) and step[1] == WORD_MASK:
+            logic.become(logic.op, [plain, step[0]], ir.modifiers(invert=1))
+            return
+
+
+def _predicate_logic(plop: Instruction, around: _Neighbourhood) -> None:
+    a, b = plop.operands
+    for tested, other, order in (b, a, (FIRST, SECOND)), (a, b, (SECOND, FIRST)):
+        if not (source := around.private(tested, "setp", "fsetp")):
+            continue
+        x, y, combined = source.operands
+        if other == 1:
+            table = compose(plop.modifiers["table"], source.modifiers["table"], ir.EVERY)
+            plop.become(source.op, source.operands, source.modifiers.but(table=table))
+            return
+        if combined == 1 and not source.modifiers["chain"]:
+            test = compose(source.modifiers["table"], ir.EVERY, SECOND)
+            table = compose(plop.modifiers["table"], *(test if each == SECOND else each for each in order))
+            plop.become(source.op, [x, y, other], source.modifiers.but(table=table))
+            return
+
+
+def _sign_change(operand: Operand, user: Instruction) -> tuple[Operand, int, int]:
+    """What an operand is before `abs` and `neg`, and which of them it has been through."""
+    source = definition(operand)
+    how = source.modifiers
+    if source.op != "fadd" or source.operands[1] != ir.SIGN or how["ftz"] > user.modifiers["ftz"]:
+        return operand, 0, 0
+    if how["sat"] or how["neg_c"] or how["abs_c"] or how["rounding"] != Rounding.RN:
+        return operand, 0, 0
+    return source.operands[0], how["abs_a"], how["neg_a"]
+
+
+def _absorb_sign(user: Instruction, index: int, name: str) -> None:
+    plain, absolute, negates = _sign_change(user.operands[index], user)
+    if plain is not user.operands[index]:
+        how, user.operands[index] = user.modifiers, plain
+        if not how[f"abs_{name}"]:
+            user.modifiers = how.but(**{f"abs_{name}": absolute, f"neg_{name}": how[f"neg_{name}"] ^ negates})
+
+
+def _float_product(product: Instruction, _: _Neighbourhood) -> None:
+    _absorb_sign(product, 0, "a")
+    plain, absolute, negates = _sign_change(product.operands[1], product)
+    if plain is not product.operands[1] and not absolute:
+        product.operands[1] = plain
+        product.modifiers = product.modifiers.but(neg_a=product.modifiers["neg_a"] ^ negates)
+    if product.op == "fma":
+        _absorb_sign(product, 2, "c")
+
+
+def _float_sum(add: Instruction, around: _Neighbourhood) -> None:
+    _absorb_sign(add, 0, "a")
+    _absorb_sign(add, 1, "c")
+    how = add.modifiers
+    for index, (mine, other) in enumerate(("ac", "ca") if how["contracts"] else ()):
+        product = around.private(add.operands[index], "fmul")
+        if not product or how[f"abs_{mine}"]:
+            continue
+        if (its := product.modifiers)["contracts"] and not its["sat"] and its["ftz"] == how["ftz"]:
+            signs = {"neg_a": its["neg_a"] ^ how[f"neg_{mine}"], "abs_a": its["abs_a"]}
+            signs |= {"neg_c": how[f"neg_{other}"], "abs_c": how[f"abs_{other}"]}
+            add.become("fma", [*product.operands, add.operands[1 - index]], how.but(contracts=0, **signs))
+            return
+
+
+def _float_compare(compare: Instruction, _: _Neighbourhood) -> None:
+    plain, absolute, negates = _sign_change(compare.operands[0], compare)
+    if absolute and not negates:
+        compare.operands[0], compare.modifiers = plain, compare.modifiers.but(abs_a=1)
+
+
+_COMBINERS: dict[str, Callable[[Instruction, _Neighbourhood], None]] = {
+    "add": _add,
+    "sub": _subtract,
+    **dict.fromkeys(("and", "or", "xor"), _logic),
+    "plop": _predicate_logic,
+    "fadd": _float_sum,
+    "fmul": _float_product,
+    "fma": _float_product,
+    "fsetp": _float_compare,
+}

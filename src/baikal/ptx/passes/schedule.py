@@ -1,0 +1,97 @@
+"""Starts loads early, so that several are in flight before a warp waits for the first.
+
+A block keeps its order, except that when an instruction would wait for a load, later loads and the arithmetic for
+their addresses go ahead of it.
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections import defaultdict, deque
+
+from baikal.arch.modifiers import Space
+from baikal.ptx import ir
+from baikal.ptx.ir import Function, Instruction
+
+MAX_LOADS = 5
+"""What the scoreboard holds for a warp."""
+MAX_WORDS = {Space.SHARED: 12, Space.GLOBAL: 16, Space.LOCAL: 16, Space.GENERIC: 16}
+"""The registers that the loads in flight may take, when one from this space is to join them."""
+LOOKAHEAD = 64
+MAX_EARLY = 20
+_SPACES = (Space.GLOBAL, Space.SHARED, Space.LOCAL)
+
+
+def schedule(function: Function) -> None:
+    for block in function.blocks:
+        if sum(instruction.op == "ld" for instruction in block.body) > 1:
+            block.body = _reorder(block.body)
+
+
+def _memory_order(body: list[Instruction]) -> list[list[int]]:
+    """For each instruction, the earlier ones that it may not pass though it does not use their results."""
+    before: list[list[int]] = [[] for _ in body]
+    writer = dict.fromkeys(_SPACES, -1)
+    fence = -1
+    for index, instruction in enumerate(body):
+        op, how = instruction.op, instruction.modifiers
+        if op in ir.PURE:
+            continue
+        ordinary = op in ir.ACCESSES and not how["volatile"]
+        spaces = (how["space"],) if ordinary and how["space"] != Space.GENERIC else _SPACES
+        if op == "ld" and ordinary:
+            before[index] = [fence] if how["invariant"] else [writer[space] for space in spaces]
+        else:  # these never move, so they need no edges of their own
+            writer.update(dict.fromkeys(spaces, index))
+            fence = fence if ordinary else index
+    return before
+
+
+def _reorder(body: list[Instruction]) -> list[Instruction]:
+    numbers = {instruction: index for index, instruction in enumerate(body)}
+    sources = [[numbers.get(ir.definition(operand), -1) for operand in each.operands] for each in body]
+    eager = [each.op == "ld" and not each.modifiers["volatile"] for each in body]
+    for index in reversed(range(len(body))):
+        for source in sources[index] if eager[index] else ():
+            if source >= 0 and body[source].op in ir.PURE:
+                eager[source] = True
+
+    # An event is an instruction's issue, or for `~index` the arrival of a load's result.
+    waiters: defaultdict[int, list[int]] = defaultdict(list)
+    awaited = [0] * len(body)
+    for index, ordered in enumerate(_memory_order(body)):
+        events = [~each if body[each].op == "ld" else each for each in sources[index] if each >= 0]
+        for event in (*events, *(each for each in ordered if each >= 0)):
+            waiters[event].append(index)
+            awaited[index] += 1
+    ready = [index for index in range(len(body)) if eager[index] and not awaited[index]]
+
+    def happen(event: int) -> None:
+        for waiter in waiters.pop(event, ()):
+            awaited[waiter] -= 1
+            if eager[waiter] and not awaited[waiter]:
+                heapq.heappush(ready, waiter)
+
+    def has_room(load: Instruction) -> bool:
+        words = len(load.results) + sum(len(body[each].results) for each in flying)
+        return len(flying) < MAX_LOADS and words <= MAX_WORDS[load.modifiers["space"]]
+
+    order: list[Instruction] = []
+    issued, oldest, flying = [False] * len(body), 0, deque[int]()
+    while len(order) < len(body):
+        while issued[oldest]:
+            oldest += 1
+        while ready and issued[ready[0]]:
+            heapq.heappop(ready)
+        choice = oldest
+        if awaited[oldest] and ready and ready[0] - oldest <= LOOKAHEAD and len(order) - oldest < MAX_EARLY:
+            choice = ready[0]
+        if awaited[choice] or (body[choice].op == "ld" and not has_room(body[choice])):
+            happen(~flying.popleft())
+            continue
+        issued[choice] = True
+        order.append(body[choice])
+        happen(choice)
+        if body[choice].op == "ld":
+            flying.append(choice)
+    return order

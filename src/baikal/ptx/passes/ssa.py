@@ -1,0 +1,77 @@
+"""Connects each block's reads of variables to the writes that reach them, with phis where several do."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from baikal.ptx import flow, ir
+from baikal.ptx.ir import Block, Function, Instruction, Operand, Value, Variable
+
+
+def construct_ssa(function: Function) -> None:
+    flow.analyse(function)
+    writers: defaultdict[Variable, list[Block]] = defaultdict(list)
+    for block in function.blocks:
+        for variable in block.writes:
+            writers[variable].append(block)
+    horizons = _horizons(function.blocks)
+    pending = [(block, variable) for block in function.blocks for variable in block.reads]
+
+    def leaving(block: Block, variable: Variable) -> Operand:
+        if variable in block.writes:
+            return block.writes[variable]
+        if variable not in block.reads:
+            block.reads[variable] = Value(variable.kind)
+            pending.append((block, variable))
+        return block.reads[variable]
+
+    while pending:
+        block, variable = pending.pop()
+        value, places = block.reads[variable], writers[variable]
+        if not places or places[0].index > horizons[block.index] or not block.predecessors:
+            value.alias = ir.UNDEFINED
+        elif len(places) == 1 and places[0] is not block and places[0].dominates(block):
+            value.alias = places[0].writes[variable]
+        elif len(block.predecessors) == 1:
+            value.alias = leaving(block.predecessors[0], variable)
+        else:
+            operands = [leaving(predecessor, variable) for predecessor in block.predecessors]
+            block.phis.append(Instruction("phi", [value], operands, block.end.place))
+    for block in function.blocks:
+        block.reads, block.writes = {}, {}
+    remove_trivial_phis(function)
+
+
+def _horizons(blocks: list[Block]) -> list[int]:
+    """For each block, an index beyond which no block can reach it."""
+    horizons = list(range(len(blocks)))
+    horizon = first = len(blocks)
+    for block in reversed(blocks):
+        if block.index < first:
+            horizon = block.index
+        horizons[block.index] = horizon
+        first = min(first, block.index, *(successor.index for successor in block.successors))
+    return horizons
+
+
+def only_operand(phi: Instruction) -> Operand | None:
+    """The one thing that a phi can be, if there is just one."""
+    choices = set(phi.operands)
+    choices.discard(phi.results[0])
+    if len(choices) == 2 and not any(isinstance(choice, Value) for choice in choices):
+        choices.discard(ir.UNDEFINED)
+    return None if len(choices) > 1 else choices.pop() if choices else ir.UNDEFINED
+
+
+def remove_trivial_phis(function: Function) -> None:
+    joins, changed = [block for block in function.blocks if block.phis], True
+    while changed:
+        changed = False
+        for block in joins:
+            for phi in block.phis:
+                ir.settle(phi)
+                phi.results[0].alias = only_operand(phi)
+            kept = [phi for phi in block.phis if phi.results[0].alias is None]
+            changed |= len(kept) < len(block.phis)
+            block.phis = kept
+    function.settle()
