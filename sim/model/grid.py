@@ -78,7 +78,7 @@ class Grid:
     ) -> None:
         per_sm = launch.threads and config.resident_blocks(launch.threads, launch.registers, launch.shared_bytes)
         if not per_sm or launch.threads > config.max_block_threads:
-            raise FaultError(Cause.BLOCK_TOO_LARGE)
+            raise FaultError(Cause.BLOCK_TOO_LARGE, sm=0)
         self._code, self._registers, self._memory = code, launch.registers, memory
         size = math.prod((launch.grid_x, launch.grid_y, launch.grid_z))
         self._lay_out(config, launch, min(size, per_sm * config.sms))
