@@ -11,14 +11,15 @@ So each pass sees all that earlier passes wrote, and atomics on one word may fol
 
 from typing import Any
 
-from amaranth import Cat, Const, Module, Mux, Signal
+from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data, memory, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
+from baikal.hdl.emit import replicated
 from baikal.hdl.memory import layouts
 from baikal.hdl.memory.layouts import STORE_LINES, Geometry
-from baikal.hdl.memory.parts import register, select
+from baikal.hdl.memory.parts import register, select, wide_select
 from baikal.hdl.memory.steps import Logic, Operation
 from baikal.hdl.ram import Ram
 from baikal.hdl.streams import delayed, flow, wire
@@ -33,6 +34,32 @@ class Flags(data.Struct):
     condition: 1
 
 
+class _Octet(wiring.Component):
+    """A byte of a step's logic, or the old byte if it is not to be written: one LUT a bit."""
+
+    old: In(8)
+    operand: In(8)
+    logic: In(Logic)
+    strobe: In(1)
+    o: Out(8)
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        old, operand = self.old, self.operand
+        results = {
+            Logic.OPERAND: operand,
+            Logic.OLD: old,
+            Logic.NOT_OLD: ~old,
+            Logic.ZERO: 0,
+            Logic.AND: old & operand,
+            Logic.OR: old | operand,
+            Logic.XOR: old ^ operand,
+        }
+        by_code = [results[logic] for logic in Logic]
+        m.d.comb += self.o.eq(Mux(self.strobe, select(self.logic, [*by_code, by_code[-1]]), old))
+        return m
+
+
 class Bank(wiring.Component):
     def __init__(self, geometry: Geometry) -> None:
         self._geometry = geometry
@@ -43,6 +70,7 @@ class Bank(wiring.Component):
                 "i": In(data.StructLayout({"byte": 2, "row": geometry.row_bits, "buffered": 1, "writes": 1})),
                 "copy": In(flow(data.StructLayout({"slot": range(STORE_LINES), "copy": copy}))),
                 "old": Out(32),
+                "size": In(2),  # in cycle 2
                 "operand": In(32),
                 "operation": In(Operation),
                 "flags": Out(Flags),
@@ -76,7 +104,9 @@ class Bank(wiring.Component):
         stages = delayed(m, buffered, "stages", ALU_CYCLE)
         m.d.comb += self.claimed.eq(acts & delayed(m, ~buffered | copy.cached, "holds", ALU_CYCLE))
         old = register(32, "old_word")
-        new3, strobes, writes, changed = self._compute(m, old, acts, delayed(m, access.byte, "byte", ALU_CYCLE))
+        byte = delayed(m, access.byte, "byte", ALU_CYCLE - 1)
+        strobes = delayed(m, Mux(self.size[1], 0b1111, Cat(1, self.size[0]) << byte)[:4], "strobes")
+        new3, writes, changed = self._compute(m, old, acts, strobes)
 
         writes3 = wire(m, self.claimed & writes, "writes3")
         writes4 = delayed(m, writes3, "writes4", reset=True)
@@ -87,7 +117,7 @@ class Bank(wiring.Component):
         for number, (wrote, row) in enumerate(((writes5, row5), (writes4, row4), (writes3, row3)), start=1):
             with m.If(wrote & (row == row2)):
                 m.d.comb += source.eq(number)
-        m.d.sync += old.eq(select(source, [read.data, new5, new4, new3]))
+        m.d.sync += old.eq(wide_select(m, source, [read.data, new5, new4, new3], "forwarded"))
 
         m.d.comb += [
             self.old.eq(old),
@@ -103,25 +133,18 @@ class Bank(wiring.Component):
         m.d.sync += self.staged.valid.eq(acts & stages & writes & (changed | ~self.operation.atomic))
         return m
 
-    def _compute(self, m: Module, old: Any, acts: Any, byte: Any) -> tuple[Any, Any, Any, Any]:
-        """The new word, the bytes of it that are meant, whether it is to be written, and whether it differs."""
+    def _compute(self, m: Module, old: Any, acts: Any, strobes: Any) -> tuple[Any, Any, Any]:
+        """The new word, whether it is to be written, and whether it differs from the old."""
         operand, operation, step = self.operand, self.operation, self.operation.step
-        strobes = Signal(4)
-        m.d.comb += strobes.eq(select(operation.size, [1 << byte, 3 << byte, Const(15), Const(15)]))
-        logic = {
-            Logic.OPERAND: operand,
-            Logic.OLD: old,
-            Logic.NOT_OLD: ~old,
-            Logic.ZERO: Const(0, 32),
-            Logic.AND: old & operand,
-            Logic.OR: old | operand,
-            Logic.XOR: old ^ operand,
-        }
-        value = wire(m, select(step.logic, [*logic.values(), logic[Logic.XOR]]), "value")
-        merged = Cat(Mux(strobes[n], value.word_select(n, 8), old.word_select(n, 8)) for n in range(4))
+        octets = [replicated(_Octet) for _ in strobes]
+        for n, octet in enumerate(octets):
+            m.submodules[f"octet{n}"] = octet
+            m.d.comb += [octet.old.eq(old.word_select(n, 8)), octet.operand.eq(operand.word_select(n, 8))]
+            m.d.comb += [octet.logic.eq(step.logic), octet.strobe.eq(strobes[n])]
+        merged = Cat(octet.o for octet in octets)
         flags = wire(m, Flags(Mux(operation.paired, self.partner, self.flags)), "earlier_flags")
         carry = Mux(operation.high, flags.carry, step.increments)
-        total = wire(m, (Cat(1, merged) + Cat(carry, Mux(step.adds, operand, 0)))[1:], "total")
+        total = wire(m, Cat(merged, 0) + Mux(step.adds, operand, 0) + carry, "total")
         changed = wire(m, total[:32] != old, "changed")
 
         with m.If(acts):
@@ -130,4 +153,4 @@ class Bank(wiring.Component):
                 m.d.sync += self.flags.condition.eq(total[32] ^ operation.signed & (old[31] ^ operand[31]))
             with m.Elif(step.tests_equal):
                 m.d.sync += self.flags.condition.eq(~changed & (flags.condition | ~operation.high))
-        return total[:32], strobes, Mux(flags.condition, step.writes_if, step.writes_unless), changed
+        return total[:32], Mux(flags.condition, step.writes_if, step.writes_unless), changed

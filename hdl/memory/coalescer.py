@@ -1,18 +1,17 @@
 """Splits a beat into spans of lanes that share a line, one in every cycle, from the lowest lane up.
 
-A faulty lane is a span of its own, so the first fault that translation sees is that of the lowest thread.
+A faulty lane joins no sound one, so the first fault that translation sees is that of the lowest thread.
 """
 
 from typing import Any
 
 from amaranth import Cat, Const, Module, Signal
-from amaranth.lib import stream, wiring
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from baikal.hdl.masks import index_of
 from baikal.hdl.memory import layouts
 from baikal.hdl.memory.layouts import OFFSET_BITS, PIECE_BITS, PIECES, Geometry
-from baikal.hdl.memory.parts import register, select
+from baikal.hdl.memory.parts import first_of, register, select
 from baikal.hdl.streams import flow, wire
 
 
@@ -36,25 +35,27 @@ class Coalescer(wiring.Component):
         beat = register(layouts.lookup(geometry), "beat")
         pending = register(geometry.lanes, "pending")
 
-        lowest = wire(m, Cat(pending[lane] & ~pending[:lane].any() for lane in lanes), "lowest")
-        leader = wire(m, index_of(lowest), "leader")
-        address = wire(m, select(leader, list(beat.addresses)), "address")
-        thread = wire(m, Cat(leader, beat.access.beat), "thread")
+        leader = register(_leader(geometry), "leader")
+        address = leader.address
+
         same_line = Cat(other[OFFSET_BITS:] == address[OFFSET_BITS:] for other in beat.addresses)
         # In local memory a line holds one piece of each of eight threads.
         same_local_line = Cat(
-            (_piece(beat.addresses[lane]) == _piece(address)) & (leader >> 3 == lane >> 3) for lane in lanes
+            (_piece(beat.addresses[lane]) == _piece(address)) & (leader.lane >> 3 == lane >> 3) for lane in lanes
         )
-        mask = wire(m, lowest | pending & ~beat.faulty & same_line & (~beat.local | same_local_line), "mask")
-        ends = wire(m, pending == mask, "ends")
+        eligible = pending & (~beat.faulty | leader.faulty.replicate(geometry.lanes))
+        mask = wire(m, eligible & same_line & (~beat.local | same_local_line), "mask")
+        rest = wire(m, pending & ~mask, "rest")
+        ends = wire(m, rest == 0, "ends")
 
         m.d.comb += self.i.ready.eq(~busy | ends & self.room)
+        first, following = self._lead(m, self.i.p.mask, self.i.p, "first"), self._lead(m, rest, beat, "following")
         with m.If(self.i.ready):
             m.d.sync += busy.eq(self.i.valid)
             with m.If(self.i.valid):
-                m.d.sync += [beat.eq(self.i.p), pending.eq(self.i.p.mask)]
+                m.d.sync += [beat.eq(self.i.p), pending.eq(self.i.p.mask), leader.eq(first)]
         with m.Elif(self.room):
-            m.d.sync += pending.eq(pending & ~mask)
+            m.d.sync += [pending.eq(rest), leader.eq(following)]
 
         out = register(layouts.coalesced(geometry), "out")
         pieces = [register(range(PIECES), f"piece{lane}") for lane in lanes]
@@ -62,9 +63,9 @@ class Coalescer(wiring.Component):
         with m.If(busy):
             m.d.sync += [
                 out.address.eq(address),
-                out.thread.eq(thread),
-                out.local.eq((beat.local & lowest).any()),
-                out.faulty.eq((beat.faulty & lowest).any()),
+                out.thread.eq(Cat(leader.lane, beat.access.beat)),
+                out.local.eq(leader.local),
+                out.faulty.eq(leader.faulty),
                 out.span.mask.eq(mask),
                 out.span.ends_beat.eq(ends),
                 out.access.eq(beat.access),
@@ -77,6 +78,17 @@ class Coalescer(wiring.Component):
             touched |= out.span.mask[lane] << pieces[lane]
         m.d.comb += [self.o.p.eq(out), self.o.p.span.pieces.eq(touched)]
         return m
+
+    def _lead(self, m: Module, mask: Any, beat: Any, name: str) -> Any:
+        bits = self._geometry.bank_bits
+        lanes = [
+            Cat(address, Const(n, bits), beat.local[n], beat.faulty[n]) for n, address in enumerate(beat.addresses)
+        ]
+        return first_of(m, mask, lanes, name)
+
+
+def _leader(geometry: Geometry) -> data.StructLayout:
+    return data.StructLayout({"address": 32, "lane": geometry.bank_bits, "local": 1, "faulty": 1})
 
 
 def _piece(address: Any) -> Any:

@@ -7,7 +7,7 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from baikal.arch.modifiers import Size
-from baikal.hdl.memory.parts import register, select
+from baikal.hdl.memory.parts import select, wide_select
 from baikal.hdl.streams import delayed, wire
 
 
@@ -35,20 +35,20 @@ class Outlet(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        word = delayed(m, select(self.source, self.inputs), "word")
+        word = delayed(m, wide_select(m, self.source, self.inputs, "input"), "word")
         size, extracts = self.format.size, self.format.extracts
         octets = [word.word_select(n, 8) for n in range(4)]
         top = self.byte | (size == Size.B16)
         fill = wire(m, self.format.signed & select(top, [octet[7] for octet in octets]), "fill").replicate(8)
-        byte_sized, word_sized = size == Size.B8, size[1]
-        result = register(32, "result")
-        m.d.sync += result.eq(
-            Cat(
-                select(self.byte, octets),
-                Mux(byte_sized, Mux(extracts, fill, octets[0]), Mux(self.byte[1], octets[3], octets[1])),
-                Mux(word_sized, octets[2], Mux(extracts, fill, octets[0])),
-                Mux(word_sized, octets[3], Mux(extracts, fill, Mux(byte_sized, octets[0], octets[1]))),
-            )
-        )
+        # Every byte of the result is one of four things, and so one LUT a bit.
+        whole, narrow = size[1], size == Size.B8
+        choices = [
+            (self.byte, octets),
+            (Mux(narrow, Cat(extracts, 1), self.byte[1]), [octets[1], octets[3], octets[0], fill]),
+            (Cat(extracts, ~whole), [octets[2], octets[2], octets[0], fill]),
+            (Mux(whole, 0, Mux(extracts, 3, Mux(narrow, 2, 1))), [octets[3], octets[1], octets[0], fill]),
+        ]
+        result = Cat(wide_select(m, index[:2], values, f"byte{n}") for n, (index, values) in enumerate(choices))
+        result = delayed(m, result, "result")
         m.d.comb += self.o.eq(result)
         return m

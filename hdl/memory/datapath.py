@@ -20,7 +20,7 @@ from baikal.hdl.memory import layouts
 from baikal.hdl.memory.bank import ALU_CYCLE, Bank
 from baikal.hdl.memory.crossbar import Format, Outlet
 from baikal.hdl.memory.layouts import OPERAND_WORDS, PIECE_WORDS, Geometry
-from baikal.hdl.memory.parts import select
+from baikal.hdl.memory.parts import wide_select
 from baikal.hdl.memory.sequencer import TURNAROUND, bank_pass
 from baikal.hdl.ram import Ram
 from baikal.hdl.streams import delayed, flow, wire
@@ -89,11 +89,12 @@ class Datapath(wiring.Component):
             leader = wire(m, leader, f"leader{number}")
             owners.append(delayed(m, index_of(leader), f"owner{number}"))
             written = delayed(m, writes & leader.any(), f"written{number}", reset=True)
-            m.d.comb += bank.i.eq(Cat(select(owners[number], places), buffered, written))
+            m.d.comb += bank.i.eq(Cat(wide_select(m, owners[number], places, f"place_for{number}"), buffered, written))
         return owners
 
     def _connect_banks(self, m: Module, banks: list[Any], outlets: list[Any]) -> None:
         operation = delayed(m, self.i.p.operation, "operation", 1 + ALU_CYCLE)
+        size = delayed(m, self.i.p.size, "size", ALU_CYCLE)
         for number, bank in enumerate(banks):
             fill = self.fills[number // PIECE_WORDS]
             m.d.comb += [
@@ -101,6 +102,7 @@ class Datapath(wiring.Component):
                 bank.copy.p.slot.eq(self.store.p.slot),
                 bank.copy.p.copy.eq(self.store.p.copy),
                 bank.operand.eq(outlets[number].o),
+                bank.size.eq(size),
                 bank.operation.eq(operation),
                 bank.partner.eq(banks[number ^ 1].flags),
                 bank.fill.valid.eq(fill.valid),
@@ -131,7 +133,7 @@ class Datapath(wiring.Component):
         self, m: Module, reads: list[Any], banks: list[Any], outlets: list[Any], owners: list[Any], operands: list[Any]
     ) -> None:
         item = self.i.p
-        form = wire(m, Format(Cat(item.operation.size, item.reads, item.extends_sign)), "form")
+        form = wire(m, Format(Cat(item.size, item.reads, item.extends_sign)), "form")
         form = delayed(m, self._either(m, reads[TURNAROUND], form.as_value(), "next_format"), "format", 3)
         from_banks = delayed(m, reads[0] & ~item.shuffles, "from_banks", TURNAROUND + 2, reset=True)
         inputs = [wire(m, Mux(from_banks, bank.old, operands[n]), f"input{n}") for n, bank in enumerate(banks)]

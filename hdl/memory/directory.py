@@ -7,12 +7,14 @@ power-up is never believed.
 
 from typing import Any
 
-from amaranth import Cat, Module, Value
+from amaranth import Cat, Module, Mux, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from baikal.hdl.memory.layouts import COUNT_BITS, LINE_BITS
+from baikal.hdl.memory.parts import register
 from baikal.hdl.ram import Ram
+from baikal.hdl.streams import flow
 
 
 def name_layout(key_bits: int) -> data.StructLayout:
@@ -28,13 +30,13 @@ def name_of(line: Any, key_bits: int) -> Value:
 
 
 class Directory(wiring.Component):
-    """The answer is combinational. `append` gives `name` the next slot, with a `mark` for the user's own purpose."""
+    """Answers from the cycle after `i`. `append` then gives that name the next slot, with a `mark` of the user's."""
 
     def __init__(self, slots: int, key_bits: int) -> None:
         self._slots = slots
         super().__init__(
             {
-                "name": In(name_layout(key_bits)),
+                "i": In(flow(name_layout(key_bits))),
                 "slot": Out(range(slots)),
                 "age": Out(range(slots)),
                 "same_key": Out(1),
@@ -48,18 +50,24 @@ class Directory(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        newest = Ram(m, "newest", range(self._slots), 1 << len(self.name.key))
-        entries = Ram(m, "entries", data.StructLayout({"name": self.name.shape(), "mark": 1}), self._slots)
-        entry = entries.peek(self.slot)
-        m.d.comb += [
-            self.slot.eq(newest.peek(self.name.key)),
-            self.age.eq(self.count + ~self.slot),
-            self.same_key.eq(entry.name.key == self.name.key),
-            self.same_line.eq(entry.name == self.name),
-            self.marked.eq(entry.mark),
-        ]
-        newest.write(self.append, self.name.key, self.count)
-        entries.write(self.append, self.count, Cat(self.name, self.mark))
+        arriving = self.i.p
+        name, slot = register(arriving.shape(), "name"), register(range(self._slots), "newest_slot")
+        newest = Ram(m, "newest", range(self._slots), 1 << len(name.key))
+        entries = Ram(m, "entries", data.StructLayout({"name": name.shape(), "mark": 1}), self._slots)
+        newest.write(self.append, name.key, self.count)
+        entries.write(self.append, self.count, Cat(name, self.mark))
         with m.If(self.append):
             m.d.sync += self.count.eq(self.count + 1)
+
+        overtaken = self.append & (name.key == arriving.key)
+        with m.If(self.i.valid):
+            m.d.sync += [name.eq(arriving), slot.eq(Mux(overtaken, self.count, newest.peek(arriving.key)))]
+        entry = entries.peek(slot)
+        m.d.comb += [
+            self.slot.eq(slot),
+            self.age.eq(self.count + ~slot),
+            self.same_key.eq(entry.name.key == name.key),
+            self.same_line.eq(entry.name == name),
+            self.marked.eq(entry.mark),
+        ]
         return m

@@ -8,7 +8,7 @@ from typing import Any
 
 from amaranth import Cat, Module, Signal
 from amaranth.lib import data, wiring
-from amaranth.lib.wiring import In, Out
+from amaranth.lib.wiring import In, Out, connect, flipped
 from amaranth.utils import exact_log2
 
 from baikal.arch.config import MEMORY_PORTS
@@ -16,7 +16,7 @@ from baikal.hdl import axi
 from baikal.hdl.masks import index_of, lowest
 from baikal.hdl.memory import layouts
 from baikal.hdl.memory.layouts import COUNT_BITS, LINE_BITS, OFFSET_BITS, PIECES, Geometry, port_of, reached, since
-from baikal.hdl.memory.parts import Completions, Queue, grants, push, register, select
+from baikal.hdl.memory.parts import Completions, Queue, grants, register, select, wide_select
 from baikal.hdl.streams import delayed, flow, taken, wire
 
 
@@ -58,7 +58,7 @@ class Fetcher(wiring.Component):
 
     def _request(self, m: Module, completions: Completions, targets: list[Any]) -> None:
         m.submodules.waiting = waiting = Queue(self.i.p.shape(), self._geometry.window)
-        push(m, self.i, waiting)
+        connect(m, flipped(self.i), waiting.i)
         fetch, requested = waiting.o.p, Signal(COUNT_BITS)
         chosen = wire(m, port_of(fetch.line), "chosen")
         m.d.comb += [
@@ -104,7 +104,9 @@ class Fetcher(wiring.Component):
             winner = wire(m, index_of(winners), f"winner{group}")
             m.d.sync += fill.valid.eq(winners.any())
             m.d.comb += fill.p.row.eq(delayed(m, select(winner, rows), f"row{group}"))
-            m.d.comb += fill.p.words.eq(select(delayed(m, winner, f"last_winner{group}"), words))
+            m.d.comb += fill.p.words.eq(
+                wide_select(m, delayed(m, winner, f"last_winner{group}"), words, f"piece_for{group}")
+            )
 
         failed = wire(m, Cat(granted[port] & answers[port].p.failed for port in ports), "failed")
         line = select(index_of(lowest(failed)), [target.p.line for target in targets])

@@ -21,6 +21,8 @@ from baikal.hdl.memory.parts import register
 from baikal.hdl.streams import delayed, flow, wire
 
 APERTURE_BITS = exact_log2(window.APERTURE_BYTES)
+_MAX_SCALE = 4
+_MULTIPLIER_BITS = 26
 _KINDS = {Op.LD: Kind.LOAD, Op.ST: Kind.STORE, Op.ATOM: Kind.ATOMIC, Op.SHFL: Kind.SHUFFLE, Op.FENCE: Kind.FENCE}
 
 
@@ -129,18 +131,19 @@ class Intake(wiring.Component):
         ]
 
     def _add(self, m: Module, entering: Any, adding: Any) -> list[Any]:
-        """The shift has five cases: four fill a LUT, and the last doubling shares a LUT with the sum."""
+        """A multiplier does most of the shift, which would take two LUTs a bit."""
         request, scale = self.i.p, self._modifiers(Access).scale
-        shift = wire(m, Mux(scale[2], 3, scale[:2]), "shift")
-        doubles = delayed(m, scale[2], "doubles")
+        factor = wire(m, (1 << scale)[: _MAX_SCALE + 1], "factor")
         addresses = []
         for lane in range(self._geometry.lanes):
             index, base, address = (register(32, f"{name}{lane}") for name in ("index", "base", "address"))
+            top = register(32 - _MULTIPLIER_BITS, f"top{lane}")
             with m.If(entering):
-                m.d.sync += index.eq(request.a[lane] << shift)
+                m.d.sync += index.eq(request.a[lane][:_MULTIPLIER_BITS] * factor)
+                m.d.sync += top.eq(request.a[lane][_MULTIPLIER_BITS:] << scale)
                 m.d.sync += base.eq(request.b[lane] + request.instruction.immediate)
             with m.If(adding):
-                m.d.sync += address.eq(base + Mux(doubles, Cat(0, index[:-1]), index))
+                m.d.sync += address.eq(base + (index | top << _MULTIPLIER_BITS))
             addresses.append(address)
         return addresses
 

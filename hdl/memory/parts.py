@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Shape, Signal, Value
-from amaranth.lib import fifo, stream, wiring
+from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.lib import memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from baikal.arch.config import MEMORY_PORTS
+from baikal.hdl.emit import replicated
 from baikal.hdl.memory.layouts import COUNT_BITS
 from baikal.hdl.ram import Ram
 from baikal.hdl.streams import flow, wire
@@ -16,29 +17,36 @@ LUT_RAM_DEPTH = 32
 
 
 class Queue(wiring.Component):
-    """A FIFO between streams. Latency 1 from LUTs, or 2 when it is deep enough for block RAM."""
+    """A FIFO. Its writer must know that there is room. Latency 1 from LUTs, or 2 when deep enough for block RAM.
+
+    Amaranth's FIFOs put an adder behind `ready`, which here comes late in the cycle.
+    """
 
     def __init__(self, payload: Any, depth: int) -> None:
-        width = Shape.cast(payload).width
-        if depth <= LUT_RAM_DEPTH:
-            self._fifo: Any = fifo.SyncFIFO(width=width, depth=depth)
-        else:
-            self._fifo = fifo.SyncFIFOBuffered(width=width, depth=depth + 1)
-        signature = stream.Signature(payload)
-        super().__init__({"i": In(signature), "o": Out(signature), "level": Out(self._fifo.level.shape())})
+        self._depth = depth
+        super().__init__({"i": In(flow(payload)), "o": Out(stream.Signature(payload)), "level": Out(range(depth + 1))})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.fifo = inner = self._fifo
-        m.d.comb += [inner.w_data.eq(self.i.p), inner.w_en.eq(self.i.valid), self.i.ready.eq(inner.w_rdy)]
-        m.d.comb += [self.o.p.eq(inner.r_data), self.o.valid.eq(inner.r_rdy), inner.r_en.eq(self.o.ready)]
-        m.d.comb += self.level.eq(inner.level)
+        m.submodules.items = items = memory.Memory(shape=len(Value.cast(self.i.p)), depth=self._depth, init=[])
+        shallow = self._depth <= LUT_RAM_DEPTH
+        write, read = items.write_port(), items.read_port(domain="comb" if shallow else "sync")
+        tail, head = Signal.like(self.level, name="tail"), Signal.like(self.level, name="head")
+        m.d.comb += [write.en.eq(self.i.valid), write.addr.eq(tail), write.data.eq(self.i.p)]
+        m.d.comb += [read.addr.eq(head), self.o.p.eq(read.data), self.level.eq(tail - head)]
+        with m.If(self.i.valid):
+            m.d.sync += tail.eq(tail + 1)
+
+        holds = wire(m, head != tail, "holds")
+        advances = wire(m, self.o.ready if shallow else self.o.ready | ~self.o.valid, "advances")
+        with m.If(advances & holds):
+            m.d.sync += head.eq(head + 1)
+        if shallow:
+            m.d.comb += self.o.valid.eq(holds)
+        else:
+            m.d.comb += read.en.eq(advances & holds)
+            m.d.sync += self.o.valid.eq(holds | ~advances)
         return m
-
-
-def push(m: Module, source: Any, queue: Queue) -> None:
-    """Feeds a flow to a queue that is known to have room."""
-    m.d.comb += [queue.i.valid.eq(source.valid), queue.i.p.eq(source.p)]
 
 
 def register(shape: Any, name: str) -> Any:
@@ -88,3 +96,38 @@ class Completions(wiring.Component):
         with m.If(Cat(counted).any()):
             m.d.sync += self.count.eq(self.count + 1)
         return m
+
+
+class _FourWay(wiring.Component):
+    def __init__(self, width: int) -> None:
+        super().__init__({"index": In(2), "values": In(width).array(4), "o": Out(width)})
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.d.comb += self.o.eq(select(self.index, self.values))
+        return m
+
+
+def _four_way(m: Module, index: Any, values: Sequence[Any], name: str) -> Value:
+    m.submodules[name] = node = replicated(_FourWay, len(Value.cast(values[0])))
+    m.d.comb += [node.index.eq(index), *(pin.eq(value) for pin, value in zip(node.values, values[:4], strict=True))]
+    return node.o
+
+
+def wide_select(m: Module, index: Any, values: Sequence[Any], name: str) -> Value:
+    """`select` for wide values. Four ways fill one LUT a bit, and as modules of their own they stay that way."""
+    while len(values) >= 4:
+        count = len(values)
+        values = [_four_way(m, index, values[n:], f"{name}_{n}_of_{count}") for n in range(0, count, 4)]
+        index = index[2:]
+    return select(index, values)
+
+
+def first_of(m: Module, mask: Any, values: Sequence[Any], name: str) -> Value:
+    """The value of the lowest member of `mask`. Each four choose for themselves, which is shallower than an index."""
+    while len(values) >= 4:
+        count, fours = len(values), [mask[n : n + 4] for n in range(0, len(values), 4)]
+        indices = [Mux(four[0], 0, Mux(four[1], 1, Mux(four[2], 2, 3))) for four in fours]
+        values = [_four_way(m, index, values[4 * n :], f"{name}_{n}_of_{count}") for n, index in enumerate(indices)]
+        mask = wire(m, Cat(four.any() for four in fours), f"{name}_of_{count}")
+    return select(~mask[0], values)

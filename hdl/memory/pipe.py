@@ -25,7 +25,7 @@ from baikal.hdl.memory.datapath import Datapath
 from baikal.hdl.memory.fetcher import Fetcher
 from baikal.hdl.memory.intake import Intake, has_operands
 from baikal.hdl.memory.layouts import LINE_BITS, OFFSET_BITS, Geometry, Kind
-from baikal.hdl.memory.parts import Queue, push, register
+from baikal.hdl.memory.parts import Queue, register
 from baikal.hdl.memory.results import Results
 from baikal.hdl.memory.scheduler import Scheduler
 from baikal.hdl.memory.sequencer import Sequencer
@@ -72,7 +72,7 @@ class MemoryPipe(wiring.Component):
         m.d.comb += intake.shared_bytes.eq(sm.shared_bytes)
         for far, queue in enumerate((parts.near, parts.far)):
             m.d.comb += [queue.i.valid.eq(intake.o.valid & (intake.o.p.command.far == far)), queue.i.p.eq(intake.o.p)]
-        push(m, intake.lookup, parts.lookups)
+        connect(m, intake.lookup, parts.lookups.i)
         most = geometry.queue_beats - (ROOM_DELAY + geometry.config.beats + Intake.LATENCY + 2)
         roomy = Cat(queue.level < most for queue in (parts.near, parts.far, parts.lookups))
         m.d.sync += sm.room.eq(intake.room & roomy.all())
@@ -81,12 +81,12 @@ class MemoryPipe(wiring.Component):
         coalescer, translator, tags = parts.coalescer, parts.translator, parts.tags
         connect(m, parts.lookups.o, coalescer.i)
         connect(m, coalescer.o, translator.i)
-        push(m, translator.o, parts.spans)
-        push(m, translator.outcome, parts.outcomes)
+        connect(m, translator.o, parts.spans.i)
+        connect(m, translator.outcome, parts.outcomes.i)
         connect(m, parts.spans.o, tags.i)
         connect(m, parts.outcomes.o, tags.outcome)
         connect(m, tags.atomic, flipped(self.atomic))
-        push(m, tags.o, parts.resolved)
+        connect(m, tags.o, parts.resolved.i)
         most = self._geometry.queue_beats - (Coalescer.LATENCY + Translator.LATENCY + 2)
         m.d.sync += coalescer.room.eq(parts.spans.level < most)
         m.d.comb += [

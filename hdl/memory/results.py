@@ -4,12 +4,12 @@ from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import memory, stream, wiring
-from amaranth.lib.wiring import In, Out
+from amaranth.lib.wiring import In, Out, connect, flipped
 
 from baikal.hdl.interfaces import memory_pipe
 from baikal.hdl.memory import layouts
 from baikal.hdl.memory.layouts import RESULT_BEATS, Geometry
-from baikal.hdl.memory.parts import Queue, push, register
+from baikal.hdl.memory.parts import Queue, register
 from baikal.hdl.streams import delayed, flow, stage, wire
 
 
@@ -31,7 +31,7 @@ class Results(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.beats = beats = Queue(self.i.p.shape(), RESULT_BEATS)
-        push(m, self.i, beats)
+        connect(m, flipped(self.i), beats.i)
         m.d.sync += self.room.eq(beats.level < RESULT_BEATS - 3)
         complete, entry = Signal(range(2 * RESULT_BEATS)), Signal(range(2 * RESULT_BEATS))
         with m.If(delayed(m, self.i.valid, "completes", self._latency, reset=True)):

@@ -32,6 +32,7 @@ def bank_pass(geometry: Geometry) -> data.StructLayout:
             "reads": 1,
             "shuffles": 1,
             "buffered": 1,  # rows in device memory are those of the store buffer
+            "size": 2,  # at most that of a word
             "extends_sign": 1,
             "operands": range(layouts.OPERAND_WORDS // 4),
             "entry": range(RESULT_BEATS),
@@ -63,7 +64,7 @@ class Sequencer(wiring.Component):
         phase, word = register(range(MOST_STEPS + 1), "phase"), register(2, "word")
         arrives = wire(m, self.i.valid & self.i.ready, "arrives")
         plan = self._plan(m, arrives)
-        same_bank, same_word = self._compare(m, arrives)
+        same_bank, same_word, one_round = self._compare(m, arrives)
 
         leaders = wire(m, Cat(pending[n] & ~(pending & same_bank[n]).any() for n in lanes), "leaders")
         served = wire(m, leaders | pending & Cat((leaders & same_word[n]).any() for n in lanes), "served")
@@ -71,17 +72,21 @@ class Sequencer(wiring.Component):
         reads = wire(m, phase == 0, "reads")
         goes = wire(m, busy & self.result_room & (reads | ~read_before[-1] & ~self.hold_writes), "goes")
         ends_round = wire(m, (word == plan.last_word) & (phase == plan.last_phase), "ends_round")
-        ends = wire(m, goes & ends_round & (served == pending), "ends")
+        # Worked out a round ahead, because `ready` waits for it.
+        last_round = register(1, "last_round")
+        rest = wire(m, pending & ~served, "rest")
+        ends = wire(m, goes & ends_round & last_round, "ends")
 
         m.d.sync += read_before.eq(Cat(goes & reads, read_before))
         m.d.comb += self.i.ready.eq(~busy | ends)
         with m.If(self.i.ready):
             m.d.sync += busy.eq(self.i.valid)
         with m.If(arrives):
-            m.d.sync += [job.eq(self.i.p), pending.eq(self.i.p.command.mask)]
+            m.d.sync += [job.eq(self.i.p), pending.eq(self.i.p.command.mask), last_round.eq(one_round)]
             m.d.sync += [phase.eq(self._skips_read()), word.eq(0)]
         with m.Elif(goes & ends_round):
-            m.d.sync += [pending.eq(pending & ~served), phase.eq(plan.skips_read), word.eq(0)]
+            m.d.sync += [pending.eq(rest), last_round.eq(_fit_together(rest, same_bank, same_word))]
+            m.d.sync += [phase.eq(plan.skips_read), word.eq(0)]
         with m.Elif(goes & (word == plan.last_word)):
             m.d.sync += [phase.eq(phase + 1), word.eq(0)]
         with m.Elif(goes):
@@ -128,8 +133,9 @@ class Sequencer(wiring.Component):
         bits, row_start = place.as_value(), 2 + self._geometry.bank_bits
         return bits[:2], bits[2:row_start], bits[row_start:]
 
-    def _compare(self, m: Module, arrives: Any) -> tuple[list[Any], list[Any]]:
-        """For each lane, the lower ones that use its bank, and those of them whose pass it can share.
+    def _compare(self, m: Module, arrives: Any) -> tuple[list[Any], list[Any], Any]:
+        """For each lane, the lower ones that use its bank, and those of them whose pass it can share; then
+        whether one round serves the arriving beat.
 
         A pass of a shuffle reads one beat of operands, so it is as if all the lanes used one bank.
         """
@@ -144,13 +150,14 @@ class Sequencer(wiring.Component):
             rows.append(wire(m, row, f"row{lane}"))
         same_bank, same_word = [Const(0)], [Const(0)]
         for lane in range(1, self._geometry.lanes):
-            same_bank.append(register(lane, f"same_bank{lane}"))
-            same_row = register(lane, f"same_row{lane}")
-            with m.If(arrives):
-                m.d.sync += same_bank[lane].eq(Cat(bank == banks[lane] for bank in banks[:lane]))
-                m.d.sync += same_row.eq(Mux(shares, Cat(row == rows[lane] for row in rows[:lane]), 0))
-            same_word.append(same_bank[lane] & same_row)
-        return same_bank, same_word
+            same_bank.append(wire(m, Cat(bank == banks[lane] for bank in banks[:lane]), f"meets{lane}"))
+            same_row = Cat(row == rows[lane] for row in rows[:lane])
+            same_word.append(wire(m, Mux(shares, same_bank[lane] & same_row, 0), f"shares{lane}"))
+        held_bank, held_word = (
+            [_held(m, arrives, lower, f"{name}{lane}") for lane, lower in enumerate(relation)]
+            for name, relation in (("same_bank", same_bank), ("same_word", same_word))
+        )
+        return held_bank, held_word, _fit_together(command.mask, same_bank, same_word)
 
     def _describe(
         self, m: Module, out: Any, busy: Any, job: Any, plan: Any, phase: Any, word: Any, leaders: Any
@@ -176,7 +183,7 @@ class Sequencer(wiring.Component):
                 out.extends_sign.eq(command.signed),
                 out.operands.eq(Cat(Mux(shuffles, source_beat, command.beat), command.operands, command.far)),
                 out.operation.step.eq(step),
-                out.operation.size.eq(Mux(command.size > Size.B32, Size.B32, command.size)),
+                out.size.eq(Mux(command.size > Size.B32, Size.B32, command.size)),
                 out.operation.atomic.eq(atomic),
                 out.operation.paired.eq(atomic & plan.last_word[0]),
                 out.operation.high.eq(atomic & word[0]),
@@ -194,6 +201,17 @@ class Sequencer(wiring.Component):
         m.d.comb += [self.done.p.command.eq(command), self.done.p.progress.eq(delayed(m, job.progress, "progress"))]
         m.d.comb += [self.result.p[name].eq(command[name]) for name in ("beat", "mask", "last", "destination")]
         m.d.comb += self.result.p.last_word.eq(delayed(m, plan.last_word, "done_last_word"))
+
+
+def _held(m: Module, when: Any, value: Any, name: str) -> Any:
+    held = register(len(value), name)
+    with m.If(when):
+        m.d.sync += held.eq(value)
+    return held
+
+
+def _fit_together(mask: Any, same_bank: list[Any], same_word: list[Any]) -> Any:
+    return ~(mask & Cat((mask & bank & ~word).any() for bank, word in zip(same_bank, same_word, strict=True))).any()
 
 
 def _last_word(command: Any) -> Any:

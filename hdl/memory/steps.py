@@ -63,8 +63,6 @@ class Operation(data.Struct):
     """A step, applied to one word."""
 
     step: Step
-    size: 2
-    """The logarithm of the bytes to write, at most 2."""
     atomic: 1
     paired: 1
     """The value has two words, and the last pass was for the other."""

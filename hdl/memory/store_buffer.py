@@ -26,12 +26,12 @@ from baikal.hdl.memory.layouts import (
     port_of,
     since,
 )
-from baikal.hdl.memory.parts import Completions, Queue, grants, register, select
+from baikal.hdl.memory.parts import Completions, Queue, grants, register, select, wide_select
 from baikal.hdl.ram import Ram
 from baikal.hdl.streams import delayed, flow, taken, wire
 
 _OPEN_BURSTS = 16
-_BUFFERED_PIECES = 32
+_BUFFERED_PIECES = 128
 _READ_LATENCY = 3
 
 
@@ -74,7 +74,7 @@ class _Port(wiring.Component):
         wiring.connect(m, beats.o, wiring.flipped(bus.w))
         m.d.comb += [queue.i.valid.eq(self.i.valid) for queue in (bursts, addresses, unanswered)]
         m.d.comb += [
-            self.room.eq(unanswered.i.ready),
+            self.room.eq(~unanswered.level[-1]),
             bursts.i.p.eq(arriving.burst),
             addresses.i.p.addr[PIECE_BITS:].eq(Cat(arriving.burst.first, arriving.line)),
             addresses.i.p.len.eq((arriving.burst.last - arriving.burst.first)[: len(arriving.burst.last)]),
@@ -89,8 +89,9 @@ class _Port(wiring.Component):
         last = wire(m, piece == burst.last, "last")
         with m.If(self.granted):
             m.d.sync += sent.eq(Mux(last, 0, sent + 1))
+        roomy = delayed(m, beats.level < _BUFFERED_PIECES - 2 * _READ_LATENCY, "roomy")
         m.d.comb += [
-            self.wants.eq(bursts.o.valid & (beats.level < _BUFFERED_PIECES - _READ_LATENCY)),
+            self.wants.eq(bursts.o.valid & roomy),
             self.address.eq(Cat(piece, burst.slot)),
             bursts.o.ready.eq(self.granted & last),
             beats.i.valid.eq(delayed(m, self.granted, "arrives", _READ_LATENCY, reset=True)),
@@ -190,4 +191,7 @@ class StoreBuffer(wiring.Component):
             pieces.append(delayed(m, Cat(words), f"piece{group}"))
         for number, port in enumerate(ports):
             group = delayed(m, port.address[: exact_log2(PIECES)], f"piece_read{number}", _READ_LATENCY)
-            m.d.comb += [port.granted.eq(granted[number]), port.piece.eq(select(group, pieces))]
+            m.d.comb += [
+                port.granted.eq(granted[number]),
+                port.piece.eq(wide_select(m, group, pieces, f"piece_for{number}")),
+            ]

@@ -14,7 +14,7 @@ from amaranth.utils import exact_log2
 
 from baikal.hdl.memory import layouts
 from baikal.hdl.memory.atomic_unit import Lease, atomic_port
-from baikal.hdl.memory.directory import Directory, name_layout, name_of
+from baikal.hdl.memory.directory import Directory, name_of
 from baikal.hdl.memory.layouts import COUNT_BITS, STORE_LINES, Geometry, Kind, since
 from baikal.hdl.memory.parts import register
 from baikal.hdl.streams import flow, taken, wire
@@ -50,9 +50,10 @@ class Tags(wiring.Component):
         valid, goes = Signal(), Signal()
         item, plan = self._accept(m, valid, goes)
         unlanded = wire(m, since(stores.count, self.landed), "unlanded")
+        name = wire(m, name_of(self.i.p.line, self._key_bits), "name")
+        for directory in (lines, stores):
+            m.d.comb += [directory.i.valid.eq(taken(self.i)), directory.i.p.eq(name)]
         m.d.comb += [
-            lines.name.eq(plan.name),
-            stores.name.eq(plan.name),
             goes.eq(
                 valid
                 & (~plan.reads | (since(lines.count, self.used) < geometry.window))
@@ -88,7 +89,7 @@ class Tags(wiring.Component):
         """Holds a span whose instruction has been judged."""
         arriving = self.i.p
         flags = dict.fromkeys(("cancelled", "reads", "writes", "exclusive", "joins", "bypasses"), 1)
-        plan = register(data.StructLayout({"name": name_layout(self._key_bits), **flags}), "plan")
+        plan = register(data.StructLayout(flags), "plan")
         item = register(arriving.shape(), "item")
         acts = wire(m, ~self.outcome.p.cancelled & arriving.span.mask.any(), "acts")
         loads, stores, atomic = (acts & (arriving.kind == kind) for kind in (Kind.LOAD, Kind.STORE, Kind.ATOMIC))
@@ -101,7 +102,6 @@ class Tags(wiring.Component):
                 valid.eq(1),
                 follows.eq(acts & ~arriving.ends_instruction),
                 item.eq(arriving),
-                plan.name.eq(name_of(arriving.line, self._key_bits)),
                 plan.cancelled.eq(self.outcome.p.cancelled),
                 plan.reads.eq(loads | atomic),
                 plan.writes.eq(stores | atomic),
