@@ -1,0 +1,73 @@
+"""The programs cover the instruction set, and their results are defined."""
+
+import functools
+from collections import defaultdict
+
+import numpy as np
+import pytest
+
+from baikal.arch.config import Config
+from baikal.arch.isa import Mode, Op
+from baikal.arch.modifiers import Atomic, Size, Space
+from baikal.arch.opcodes import OPCODES
+from baikal.sim.lockstep import generate, reference
+from baikal.sim.lockstep.arithmetic import modifiers_of
+from baikal.sim.lockstep.compare import compare
+from baikal.sim.lockstep.program import steps_of
+from baikal.sim.model import grid
+
+CONFIG = Config.parse("tiny")
+SEEDS = range(40)
+
+
+@functools.cache
+def example(seed):
+    program = reference.shortened(generate(seed, CONFIG))
+    return program, reference.run(program).path
+
+
+def executed():
+    for program, path in map(example, SEEDS):
+        yield from (program.code[pc] for pc in np.unique(path.pc[path.executing != 0]))
+
+
+def test_a_seed_is_a_program():
+    assert generate(5, CONFIG).bytecode == generate(5, CONFIG).bytecode != generate(6, CONFIG).bytecode
+
+
+def test_every_opcode_and_every_value_of_every_modifier_is_executed():
+    seen = defaultdict(set)
+    for instruction in executed():
+        seen[instruction.op].update(instruction.modifiers.items())
+    assert set(seen) == set(OPCODES) - {Op.TRAP}  # which never retires
+    accesses = seen[Op.LD] | seen[Op.ST] | seen[Op.ATOM]
+    for op in seen:
+        wanted = {(name, value) for name, values in modifiers_of(op).items() for value in values if value}
+        found = accesses if op in (Op.LD, Op.ST, Op.ATOM) else seen[op]
+        assert wanted - found <= {("scale", 5), ("scale", 6), ("scale", 7)}, op
+
+
+def test_every_kind_of_access_and_operand_is_executed():
+    instructions = list(executed())
+    accesses = {(i.op, i.modifiers["space"], i.modifiers["size"]) for i in instructions if "space" in i.modifiers}
+    assert accesses >= {(op, space, size) for op in (Op.LD, Op.ST) for space in Space for size in Size}
+    assert {i.modifiers["atomic"] for i in instructions if i.op == Op.ATOM} == set(Atomic)
+    assert {i.a.mode for i in instructions} == set(Mode)
+
+
+def test_threads_part_and_programs_stay_short():
+    paths = [path for _, path in map(example, SEEDS)]
+    assert max(len(path.pc) for path in paths) <= reference.MOST_INSTRUCTIONS
+    assert {*np.bitwise_count(np.concatenate([path.active for path in paths]))} == set(range(1, 33))
+
+
+@pytest.mark.parametrize("seed", SEEDS[:12])
+def test_results_depend_neither_on_timing_nor_on_power_up_state(seed, monkeypatch):
+    """Even with steps left out. The second run has other junk, and other blocks side by side."""
+    program = example(seed)[0]
+    program = program.changed(omitted=frozenset(list(steps_of(program.body))[:: seed % 3 * 3 + 1][: seed % 3 * 99]))
+    first = reference.run(program)
+    monkeypatch.setattr(grid, "_junk", lambda: np.arange(7, 1000, dtype=np.uint32) * 0x0123_4567)
+    monkeypatch.setattr(Config, "resident_blocks", lambda *_: 1)
+    second = reference.run(program)
+    assert compare(program, first, second) is None
