@@ -1,0 +1,125 @@
+"""Two SMs' memory pipes on one memory, joined by the atomic unit."""
+
+import random
+
+import cocotb
+from amaranth import Module
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, connect, flipped
+from cocotb.triggers import gather
+
+from baikal.arch.config import Config
+from baikal.arch.isa import Op
+from baikal.arch.modifiers import Atomic
+from baikal.arch.window import HEAP_BASE
+from baikal.hdl.emit import replicated
+from baikal.hdl.interfaces import memory_pipe, memory_ports
+from baikal.hdl.memory import AtomicUnit, MemoryPipe
+from baikal.hdl.memory.atomic_unit import TERM_CYCLES
+from cocotb_tests.memory.dram import Dram
+from cocotb_tests.memory.reference import THREADS, Instruction
+from cocotb_tests.memory.sm import Sm
+from cocotb_tests.support import run_bench, start
+
+CONFIG = Config.parse("tiny,sms=2")
+SIDES = ("left", "right")
+
+
+class Pair(wiring.Component):
+    def __init__(self):
+        members = {side: In(memory_pipe(CONFIG)) for side in SIDES}
+        super().__init__(members | {f"{side}_memory": memory_ports() for side in SIDES})
+
+    def elaborate(self, platform):
+        m = Module()
+        m.submodules.unit = unit = AtomicUnit(CONFIG)
+        for side, client in zip(SIDES, unit.clients):
+            m.submodules[f"{side}_pipe"] = pipe = replicated(MemoryPipe, CONFIG)
+            connect(m, flipped(getattr(self, side)), pipe.sm)
+            connect(m, pipe.atomic, client)
+            for inner, outer in zip(pipe.memory, getattr(self, f"{side}_memory")):
+                connect(m, inner, flipped(outer))
+        return m
+
+
+async def begin(dut):
+    await start(dut)
+    contents = bytearray(4096)
+    sms = [Sm(dut, CONFIG, None, prefix=side, stall=0.1) for side in SIDES]
+    for side, sm in zip(SIDES, sms):
+        sm.limit(heap_bytes=len(contents))
+        Dram(dut, contents, prefix=f"{side}_memory", latency=(1, 80), stall=0.1)
+    return sms, contents
+
+
+def at_offsets(op, offsets, value, **fields):
+    return Instruction(op, [HEAP_BASE + offset for offset in offsets], [value] * 32, **fields)
+
+
+@cocotb.test()
+async def every_ticket_is_drawn_once(dut):
+    sms, contents = await begin(dut)
+    counters = (0, 4, 128, 2048)
+
+    async def draw(sm):
+        records = []
+        for _ in range(6):
+            burst = [at_offsets(Op.ATOM, random.choices(counters, k=32), 1) for _ in range(random.randint(1, 4))]
+            records += await sm.run([at_offsets(Op.LD, [0] * 32, 0), *burst])
+        return [record for record in records if record.instruction.op == Op.ATOM]
+
+    left, right = await gather(*map(draw, sms))
+    for counter in counters:
+        tickets = [
+            record.results[0, thread]
+            for record in left + right
+            for thread in THREADS
+            if record.instruction.addresses[thread] == HEAP_BASE + counter
+        ]
+        assert sorted(tickets) == list(range(int.from_bytes(contents[counter : counter + 4], "little")))
+    assert left[0].ended < right[-1].began and right[0].ended < left[-1].began
+
+
+@cocotb.test()
+async def a_busy_sm_gives_way(dut):
+    (busy, other), _ = await begin(dut)
+    add = at_offsets(Op.ATOM, [0] * 32, 1)
+    flood = cocotb.start_soon(busy.run([add] * 60))
+    await other.run([Instruction(Op.FENCE)] * 4)
+    (record,) = await other.run([add])
+    assert not flood.done() and record.ended - record.began < 2 * TERM_CYCLES
+    await flood
+
+
+@cocotb.test()
+async def a_lock_released_by_a_volatile_store(dut):
+    sms, contents = await begin(dut)
+    take = at_offsets(Op.ATOM, [0] * 32, 1, atomic=Atomic.EXCH, mask=1)
+
+    async def count(sm):
+        for _ in range(4):
+            while (await sm.run([take]))[0].results[0, 0]:
+                pass
+            await sm.run([Instruction(Op.FENCE, acquire=True)])
+            (load,) = await sm.run([at_offsets(Op.LD, [512] * 32, 0, mask=1)])
+            store = at_offsets(Op.ST, [512] * 32, load.results[0, 0] + 1, mask=1)
+            await sm.run([store, Instruction(Op.FENCE)])
+            await sm.run([at_offsets(Op.ST, [0] * 32, 0, volatile=True, mask=1)])
+
+    await gather(*map(count, sms))
+    assert (contents[0], contents[512]) == (0, 8)
+
+
+@cocotb.test()
+async def polling_sees_the_host(dut):
+    (sm, _), contents = await begin(dut)
+    poll = at_offsets(Op.ATOM, [0] * 32, 0, mask=1)
+    (first,) = await sm.run([poll])
+    contents[0] = 7
+    while (last := (await sm.run([poll]))[0]).results[0, 0] != 7:
+        assert last.began - first.began < TERM_CYCLES
+    assert contents[0] == 7
+
+
+def test_atomic_unit():
+    run_bench(Pair(), __file__)
