@@ -35,7 +35,7 @@ def test_nvcc_passes_on_the_compilers_failure(tmp_path):
 
 
 def test_env_serves_a_plain_nvcc_command_from_a_cache_with_a_space(tmp_path):
-    (tmp_path / "main.cu").write_text(MAIN + PART)
+    (tmp_path / "main.cu").write_text(MAIN.replace("extern __device__ int base;", PART))
     spaced = tmp_path / "мой кэш"
     spaced.symlink_to(library.folder().parents[1])
     script = f'eval "$({shlex.join(command("env"))})" && nvcc main.cu -o main'

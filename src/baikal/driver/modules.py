@@ -17,6 +17,7 @@ from baikal.driver.device import Device
 from baikal.driver.errors import CudaError, Error, RefusalError, require
 from baikal.driver.faults import readable
 from baikal.driver.handles import Handles
+from baikal.driver.lines import SourceLines
 from baikal.driver.memory import Memory
 from baikal.driver.protocol import Kind
 from baikal.driver.streams import Streams
@@ -31,6 +32,7 @@ _MAX_DYNAMIC_SHARED_BYTES, _CARVEOUT = 8, 9
 @dataclass
 class Module:
     linked: ptx.Module
+    lines: SourceLines
     variables: dict[str, int] = field(default_factory=dict)
     """The address of each."""
     code: dict[bytes, int] = field(default_factory=dict)
@@ -55,8 +57,9 @@ class Modules:
         self._modules = Handles[Module]()
 
     def load_module(self, containers: bytes) -> int:
+        sources = fatbin.sources(containers, self._program)
         with _refusing():
-            module = Module(ptx.link(fatbin.sources(containers, self._program)))
+            module = Module(ptx.link(sources), SourceLines(sources))
         variables = module.linked.variables
         try:
             for name, variable in variables.items():
@@ -142,7 +145,8 @@ class Modules:
             try:
                 linked, name = function.module.linked, function.entry.name
                 with _refusing(), Progress(lambda: f"assembling {readable(name)}"):
-                    function.kernels[block] = ptx.assemble(linked, name, self._config, block, self._cache)
+                    assembled = ptx.assemble(linked, name, self._config, block, self._cache)
+                function.kernels[block] = function.module.lines.applied(assembled)
             except RefusalError as refusal:
                 function.kernels[block] = refusal
         if isinstance(kernel := function.kernels[block], RefusalError):
