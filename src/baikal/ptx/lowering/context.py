@@ -53,7 +53,11 @@ class Context:
         self.thread = ir.Input(ThreadIndex.TID, (1 << (threads - 1).bit_length()) - 1)
         self.lane = ir.Input(ThreadIndex.LANE, WARP_SIZE - 1)
         self.static_shared_bytes = ir.Value()
-        self._dynamic_alignment = 1
+        # As under ptxas, dynamic shared memory anywhere in the module pads the static part of every kernel.
+        units = {id(unit): unit for unit, _ in module.entries.values()}.values()
+        declared = (variable for unit in units for variable in unit.variables.values())
+        dynamic = any(variable.space == "shared" and variable.linkage == "extern" for variable in declared)
+        self._dynamic_alignment = _DYNAMIC_ALIGNMENT if dynamic else 1
         self._shared: dict[syntax.Declaration, int] = {}
 
     def function(self, symbol: Symbol) -> ir.Function:
