@@ -153,7 +153,10 @@ def double_to_double(use: Use) -> str:
 
 @form("cvt.ftz?.sat?.f64.f32 d, a", "cvt.sat?.f64.f16 d, a")
 def single_to_double(use: Use) -> str:
-    return _REGISTERS + _single_source(use) + _flush(use) + convert_double.FROM_SINGLE + _double_result(use)
+    text = _REGISTERS + _single_source(use) + _flush(use)
+    if use.type == "f16":  # a NaN keeps its sign and its payload
+        text += "setp.nan.f32 p, x, x; shl.b32 t, $1, 16; shr.s32 t, t, 3; @p or.b32 x, t, 0x7f800000;"
+    return text + convert_double.FROM_SINGLE + _double_result(use)
 
 
 @form(f"cvt.{ROUNDING}.ftz?.sat?.f32.f64 d, a")
@@ -164,7 +167,22 @@ def double_to_single(use: Use) -> str:
 
 @form(f"cvt.{ROUNDING}.sat?.f16.f64 d, a")
 def double_to_half(use: Use) -> str:
-    return _REGISTERS + round_to_odd("x", "cvt.{}.f32.f64 {}, $1;") + _single_result(use)
+    """A NaN keeps its sign and the top of its payload."""
+    text = _REGISTERS + round_to_odd("x", "cvt.{}.f32.f64 {}, $1;")
+    if "sat" in use:
+        return text + _single_result(use)
+    return f"""
+        .reg .b32 half;
+        {text}
+        setp.nan.f32 p, x, x;
+        shr.u32 t, x, 16;
+        or.b32 t, t, 0x7fff;
+        native.f2h.{use.rounding} half, x;
+        shr.u32 x, x, 13;
+        or.b32 x, x, 0xfc00;
+        @p and.b32 half, x, t;
+        cvt.u16.u32 $0, half;
+    """
 
 
 @form(f"cvt.{ROUNDING}.ftz?.sat?.f16.f32 d, a")
@@ -201,7 +219,7 @@ def narrow(use: Use) -> str:
 
 @form("cvt.rna.satfinite?.tf32.f32 d, a")
 def to_tensor_float(use: Use) -> str:
-    limit = "and.b32 t, x, 0x7fffffff; setp.eq.u32 p, t, 0x7f800000; @p sub.u32 x, x, 0x2000;"
+    limit = "testp.finite.f32 p, x; @!p sub.u32 x, x, 0x2000;"
     return f"""
         {_REGISTERS}
         mov.f32 x, $1;

@@ -245,7 +245,8 @@ def _root_step(places: int, more: int, dropped: int) -> str:
 @routine(".f64 d", ".f64 a")
 def square_root_f64(rounding: str) -> str:
     """Two Newton steps with one estimate of the reciprocal root. Each errs low, and the last by at most one."""
-    negative = f"{steps.classify('a')} native.sfu.sqrt outcome, a_class; {steps.special_result('a')} ret;"
+    negative = steps.split("a") + steps.classify("a")
+    negative += f"native.sfu.sqrt outcome, a_class; {steps.special_result('a')} ret;"
     return f"""
         {steps.REGISTERS}
         .reg .b32 r, top;

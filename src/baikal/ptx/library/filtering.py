@@ -14,6 +14,8 @@ _SPARE_BITS = 16
 """Below a sum of four, so that one from a plane of smaller values can be added."""
 _HALF_DROPS = 13
 """How many bits fewer than an f32 an f16 has."""
+_GAMMA_DROPS = 20
+"""Colours from sRGB are cut to eight bits."""
 
 
 def _share(part: str, total: str, weight: str, ties_up: bool = True) -> str:
@@ -55,7 +57,7 @@ _ADD_FLOATS = f"""
         and.b32 v#, v#, 0x7fffff;
         mad.lo.u32 v#, v#, {1 << _GUARD_BITS}, {0x800000 << _GUARD_BITS};
         shr.u32 v#, v#, t;
-        @!single and.b32 v#, v#, {-1 << _HALF_DROPS};
+        and.b32 v#, v#, kept;
         selp.b32 v#, 0, v#, p;
         @negative neg.s32 w#, w#;
         mad.wide.s32 wide, v#, w#, wide;
@@ -141,7 +143,7 @@ def blend(shape: str) -> str:
         {FOOTPRINT}
         {texels.FORMAT}
         {fields("linear")}
-        .reg .b32 v<4>, w<4>, channel, plane, located, slice, offset, value, rough, scale, exponent, t;
+        .reg .b32 v<4>, w<4>, channel, plane, located, slice, offset, value, rough, scale, exponent, kept, t;
         .reg .b64 sum, wide;
         .reg .pred p, negative, gamma, single;
         {"".join(f"mov.b32 {result}, 0;" for result in "rgba")}
@@ -150,6 +152,8 @@ def blend(shape: str) -> str:
         mov.u32 channel, 0;
     next_channel:
         {texels.GAMMA}
+        selp.b32 kept, -1, {-1 << _HALF_DROPS}, single;
+        selp.b32 kept, {-1 << _GAMMA_DROPS}, kept, gamma;
         mov.b64 sum, 0;
         mov.b32 scale, 0;
         mov.b32 rough, 0x80000000;

@@ -63,10 +63,14 @@ def round_to_odd(result: str, instruction: str) -> str:
 
 
 def _quotient(q: str, a: str, b: str) -> str:
+    """Exact because `r` becomes the nearest reciprocal (Markstein). For a significand of all ones a plain Newton step
+    ends in a tie that goes the wrong way; the square of the error, rounded up, breaks it.
+    """
     return f"""{{
         .reg .f32 r, e, estimate;
         native.sfu.rcp r, {b};
         native.fma.rn.neg_a e, {b}, r, {f32(1)};
+        fma.rp.f32 e, e, e, e;
         fma.rn.ftz.f32 r, r, e, r;
         mul.rn.f32 estimate, {a}, r;
         native.fma.rn.neg_a e, {b}, estimate, {a};
@@ -155,7 +159,7 @@ def _root(s: str, a: str) -> str:
     return f"""{{
         .reg .f32 y, estimate, e;
         native.sfu.rsqrt y, {a};
-        mul.rn.f32 estimate, {a}, y;
+        mul.rn.ftz.f32 estimate, {a}, y;
         mul.rn.f32 y, y, {f32(0.5)};
         native.fma.rn.neg_a e, estimate, estimate, {a};
         fma.rn.f32 {s}, e, y, estimate;

@@ -188,6 +188,9 @@ def locate_on_axis() -> str:
         sub.u32 size, size, 1;
         {_bound("first")}
         {_bound("second")}
+        setp.eq.and.u32 p, first, second, !repeats;
+        setp.ne.and.u32 p, mode, {Addressing.BORDER:d}, p;
+        selp.u32 weight, 0, weight, p;
     """
 
 

@@ -1,4 +1,9 @@
-"""The video instructions. Their operands carry selectors, as in `r1.b0`, which the assembler strips from `$0`..."""
+"""The video instructions. Their operands carry selectors, as in `r1.b0`, which the assembler strips from `$0`...
+
+The scalar ones follow what an H100 gives where that is not what the manual says: a merge into `.h1` takes the upper
+half of the result; saturation before a merge has no lower limit, and into a `.u32` no upper one; a sum is cut to 32
+bits before a second operation; and `vmad` takes every word as signed.
+"""
 
 import re
 
@@ -55,6 +60,15 @@ def _saturate(use: Use, kind: str, bits: int, signed: bool) -> str:
     return when("sat" in use, f"max.{kind} t, t, {low}; min.{kind} t, t, {high};")
 
 
+def _saturate_scalar(use: Use, bits: int) -> str:
+    signed = use.types[0] == "s32"
+    if use.opcode in ("vshl", "vshr"):
+        return f"bfe.s64 t, t, 0, 34; {_saturate(use, 's64', 32, signed)} cvt.s64.s32 t, t;"
+    if bits < 32:
+        return f"min.u64 t, t, {integer_range(bits, signed)[1]};"
+    return _saturate(use, "s64", 32, signed) if signed else "max.s64 t, t, 0;"
+
+
 @form(
     f"vadd|vsub|vabsdiff|vmin|vmax.{_WORD}.{_WORD}.{_WORD}.sat?.add|min|max? d, a, b, c?",
     f"vshl|vshr.{_WORD}.{_WORD}.u32.sat?.clamp|wrap.add|min|max? d, a, b, c?",
@@ -64,12 +78,13 @@ def scalar(use: Use) -> str | None:
     second, merges = use.choice("add|min|max"), bool(_selector(use, 0))
     if not _has_scalar_selectors(use) or len(use.statement.operands) != 3 + bool(second) + merges:
         return None
-    to = "u32" if use.opcode == "vset" else use.types[0]
-    position, bits = _field(use, 0)
-    text = _long_sources(use) + _primary(use, 64) + _saturate(use, "s64", bits, to == "s32")
+    to, (position, bits) = use.types[0], _field(use, 0)
+    text = _long_sources(use) + _primary(use, 64) + when("sat" in use, _saturate_scalar(use, bits))
     if merges:
-        return text + f"bfi.b32 $0, t, $3, {position}, {bits};"
-    return text + when(second, f"cvt.s64.{to} c, $3; {second}.s64 t, t, c;") + "cvt.u32.u64 $0, t;"
+        return text + when(_selector(use, 0) == "h1", "shr.u64 t, t, 16;") + f"bfi.b32 $0, t, $3, {position}, {bits};"
+    text += when(use.opcode in ("vadd", "vsub"), "cvt.s64.s32 t, t;")
+    text += when(second, f"cvt.s64.{to} c, $3; {second}.{to[0]}64 t, t, c;")
+    return text + "cvt.u32.u64 $0, t;"
 
 
 @form(f"vmad.{_WORD}.{_WORD}.{_WORD}.po?.sat?.shr7|shr15? d, a, b, c")
@@ -81,10 +96,10 @@ def multiply_add(use: Use) -> str | None:
     kind = "s" if signed else "u"
     return f"""
         {_long_sources(use)}
-        mul.lo.s64 t, a, b;
+        mul.wide.s32 t, a, b;
         {when(a != b, "neg.s64 t, t;")}
         {"not" if c else "mov"}.b32 word, $3;
-        cvt.s64.{kind}32 c, word;
+        cvt.s64.s32 c, word;
         add.s64 t, t, c;
         add.s64 t, t, {int(c or "po" in use)};
         shr.{kind}64 t, t, {use.choice("shr7|shr15", "shr0")[3:]};

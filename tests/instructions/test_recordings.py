@@ -1,0 +1,79 @@
+"""Every form gives what NVIDIA silicon gave."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.instructions.families import FAMILIES
+from tests.instructions.generate import program
+from tests.instructions.recordings import recorded
+from tests.instructions.tables import PRED
+from tests.programs.running import baikal, build
+from tests.ptx.library.kernels import PREDICATE, assert_same, evaluate
+
+GOLDEN = Path(__file__).parent / "golden"
+SUPPORTED = [family for family in FAMILIES if family != "matrix"]
+QUICK_STRIDE = 4
+
+
+def needs_only_ptx(form):
+    return not (form.setup or form.guard or form.approximation)
+
+
+def check_without_nvcc(family, form):
+    """Stricter than the programs: a NaN's bits count too, and so does division by zero."""
+    inputs, expected = recorded(family, form.name)
+    inputs = [column.astype(bool if t is PRED else f"u{t.size}") for column, t in zip(inputs, form.table.columns)]
+    found = evaluate(form.ptx, inputs, [PREDICATE if t is PRED else f"u{t.size}" for t in form.results]).results
+    for got, want in zip(found, expected):
+        assert_same(form.name, inputs, got.astype(np.uint64), want.astype(np.uint64))
+
+
+@pytest.mark.parametrize("start", [0, *(pytest.param(k, marks=pytest.mark.full) for k in range(1, QUICK_STRIDE))])
+@pytest.mark.parametrize("family", [family for family in SUPPORTED if family not in ("approx", "memory")])
+def test_forms_on_the_model(family, start):
+    forms = [form for form in FAMILIES[family]() if needs_only_ptx(form)][start::QUICK_STRIDE]
+    assert forms
+    for form in forms:
+        check_without_nvcc(family, form)
+
+
+def check_program(family, forms, device, folder):
+    (source := folder / f"{family}.cu").write_text(program(family, forms))
+    return baikal("run", "--device", device, build(source), "check", GOLDEN / f"{family}.bin")
+
+
+def assert_all_match(result, count):
+    assert (result.returncode, result.stdout) == (0, f"{count} of {count} forms match\n"), result.stderr
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("device", ["model", "rtl"])
+@pytest.mark.parametrize("family", SUPPORTED)
+def test_family(family, device, tmp_path):
+    forms = list(FAMILIES[family]())
+    assert_all_match(check_program(family, forms, device, tmp_path), len(forms))
+
+
+@pytest.mark.parametrize(
+    ("family", "device", "names"),
+    [
+        ("approx", "model", ".*"),
+        ("f64", "rtl", r"(fma|div|sqrt)\.rn\.f64"),
+        ("memory", "rtl", r"atom.*add\.f32|cp.*16.*"),
+    ],
+)
+def test_sample(family, device, names, tmp_path):
+    forms = [form for form in FAMILIES[family]() if re.fullmatch(names, form.name)]
+    assert_all_match(check_program(family, forms, device, tmp_path), len(forms))
+
+
+@pytest.mark.full
+def test_matrix_instructions_are_refused_by_name(tmp_path):
+    forms = list(FAMILIES["matrix"]())
+    result = check_program("matrix", forms, "model", tmp_path)
+    assert result.stdout.endswith(f"0 of {len(forms)} forms match\n")
+    for form in forms:
+        assert re.search(rf"{re.escape(form.name)}\b.* not supported", result.stderr)

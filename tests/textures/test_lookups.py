@@ -1,0 +1,113 @@
+"""Textures and surfaces give what an NVIDIA H100 gave.
+
+`python -m tests.textures.test_lookups` renews `recorded.npz`, on a machine with an NVIDIA GPU and nvcc.
+"""
+
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from baikal.arch.faults import Cause
+from baikal.arch.services import Level, Texture, Trap
+from baikal.sim import model
+from tests.programs.running import RECORDED_FLAGS, baikal, build
+from tests.ptx.library.kernels import assert_same, evaluate
+from tests.textures.cases import GROUPS
+from tests.textures.lookup import LINEAR, files, results
+
+HERE = Path(__file__).parent
+RECORDING = HERE / "recorded.npz"
+
+
+def publish(heap, lookup):
+    """The object, as the driver would make it."""
+    texels = lookup.levels[0]
+    texture = Texture(
+        channels=texels.shape[3],
+        channel_bytes=texels.itemsize,
+        kind=lookup.kind,
+        buffer=lookup.resource == LINEAR,
+        normalized_coordinates=lookup.normalized,
+        levels=len(lookup.levels),
+        addressing=lookup.addressing,
+        border=lookup.border,
+        **{
+            name: getattr(lookup, name)
+            for name in ("linear", "read_normalized", "srgb", "mipmap_linear", "level_bias", "min_level", "max_level")
+        },
+    )
+    levels = (Level(heap.allocate(x), x[0, 0].nbytes, x[0].nbytes, *x.shape[2::-1]) for x in lookup.levels)
+    return heap.allocate(bytes(texture) + b"".join(map(bytes, levels)))
+
+
+def on_the_model(lookup):
+    heap, points = model.Heap(8 << 20), lookup.points
+    inputs = [*points.T[:7], np.full(len(points), publish(heap, lookup), np.uint64)]
+    body = re.sub(r"\$(\d)", r"$i\1", lookup.ptx).replace("$t", "$i7").replace("$r", "$o")
+    return np.stack(evaluate(body, inputs, [np.uint32] * 4, heap=heap, block=32).results, 1)
+
+
+def judge(group, lookup, found):
+    with np.load(RECORDING) as recording:
+        expected = recording[f"{group}/{lookup.name}"]
+    if lookup.srgb:
+        np.testing.assert_allclose(found.view(np.float32), expected.view(np.float32), rtol=0, atol=2**-8)
+    elif ".grad" in lookup.ptx and lookup.mipmap_linear:  # two 256ths of a level, between texels up to 8 apart
+        np.testing.assert_allclose(found.view(np.float32), expected.view(np.float32), rtol=0, atol=2 / 256 * 8)
+    else:
+        assert_same(lookup.name, np.repeat(lookup.points, 4, 0).T[: len(lookup.operands)], found.ravel(), expected.ravel())
+
+
+@pytest.mark.parametrize("start", [0, *(pytest.param(k, marks=pytest.mark.full) for k in range(1, 7))])
+@pytest.mark.parametrize("group", GROUPS)
+def test_on_the_model(group, start):
+    for lookup in GROUPS[group][start::7]:
+        judge(group, lookup, on_the_model(lookup))
+
+
+def write_program(lookups, folder):
+    header, cases = files(lookups)
+    (folder / "cases").write_bytes(cases)
+    (folder / "sample.cu").write_text((HERE / "sample.cu").read_text().replace('#include "lookups.h"', header + "//"))
+    return folder / "sample.cu"
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("group", GROUPS)
+def test_through_the_runtime_on_the_rtl(group, tmp_path):
+    lookups = GROUPS[group]
+    result = baikal("run", build(write_program(lookups, tmp_path)), tmp_path / "cases", tmp_path / "results")
+    assert result.returncode == 0, result.stderr
+    for lookup, found in zip(lookups, results(lookups, (tmp_path / "results").read_bytes()).values()):
+        judge(group, lookup, found)
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "mode", "reason"),
+    [(32, 0, "trap", Trap.SURFACE_RANGE), (0, -1, "trap", Trap.SURFACE_RANGE), (2, 0, "zero", Trap.SURFACE_ALIGNMENT)],
+)
+def test_a_bad_surface_access_traps(x, y, mode, reason):
+    heap, lookup = model.Heap(1 << 20), next(each for each in GROUPS["surfaces"] if each.dimensions == 2)
+    surface = np.full(1, publish(heap, lookup), np.uint64)
+    with pytest.raises(model.FaultError) as caught:
+        evaluate(f"sust.b.2d.b32.{mode} [$i0, {{{x}, {y}}}], row;", [surface], [], heap=heap)
+    assert (caught.value.cause, caught.value.address) == (Cause.TRAP, reason)
+
+
+def record():
+    recording = {}
+    for group, lookups in GROUPS.items():
+        with tempfile.TemporaryDirectory() as name:
+            subprocess.run(["nvcc", *RECORDED_FLAGS, write_program(lookups, Path(name))], cwd=name, check=True)
+            subprocess.run(["./a.out", "cases", "results"], cwd=name, check=True)
+            found = results(lookups, Path(name, "results").read_bytes())
+        recording |= {f"{group}/{each}": words for each, words in found.items()}
+    np.savez_compressed(RECORDING, **recording)
+
+
+if __name__ == "__main__":
+    record()
