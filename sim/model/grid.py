@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +14,8 @@ from baikal.arch.faults import Cause
 from baikal.arch.registers import NO_SM
 from baikal.errors import BaikalError
 from baikal.sim.model import decoder
-from baikal.sim.model.engine import native, scheduler
+from baikal.sim.model.engine import scheduler
+from baikal.sim.model.engine.native import engine
 from baikal.sim.model.engine.state import BLOCK, EVENT, FULL, GRID, NO_BARRIER, WARP, Outcome
 
 _FIRST_FETCH = 256
@@ -40,10 +41,6 @@ class FaultError(BaikalError):
 
 class DeadlockError(BaikalError):
     """Threads wait for each other, and the hardware would hang."""
-
-
-def engine() -> Callable[[int], int]:
-    return native.load(scheduler.advance)
 
 
 @functools.cache
@@ -81,7 +78,7 @@ class Grid:
     ) -> None:
         per_sm = launch.threads and config.resident_blocks(launch.threads, launch.registers, launch.shared_bytes)
         if not per_sm or launch.threads > config.max_block_threads:
-            raise FaultError(Cause.BLOCK_TOO_LARGE)
+            raise FaultError(Cause.BLOCK_TOO_LARGE, sm=0)
         self._code, self._registers, self._memory = code, launch.registers, memory
         size = math.prod((launch.grid_x, launch.grid_y, launch.grid_z))
         self._lay_out(config, launch, min(size, per_sm * config.sms))
