@@ -47,7 +47,8 @@ class Arbiter(wiring.Component):
         claim = wire(m, Array(Const(each, range(PRIORITIES)) for each in self._schedule)[turn].as_value(), "claim")
         ranks = [wire(m, Cat(priority, priority == claim), f"rank_{n}") for n, priority in enumerate(self.priorities)]
 
-        earlier = {(a, b): Signal(init=1, name=f"served_{a}_before_{b}") for a, b in combinations(masters, 2)}
+        # Master 0 starts as the owner, and so as the one served last.
+        earlier = {(a, b): Signal(init=a > 0, name=f"served_{a}_before_{b}") for a, b in combinations(masters, 2)}
         beats = {}
         for (a, b), tie in earlier.items():
             beats[a, b] = wire(m, Cat(tie, ranks[a]) > Cat(0, ranks[b]), f"beats_{a}_{b}")
@@ -60,4 +61,27 @@ class Arbiter(wiring.Component):
             with m.If(turn == len(self._schedule) - 1):
                 m.d.sync += turn.eq(0)
             m.d.sync += [tie.eq(tie & ~winner[a] | winner[b]) for (a, b), tie in earlier.items()]
+        return m
+
+
+class RoundRobin(wiring.Component):
+    """Passes ownership among the masters that ask for it, so that none waits for more than one turn of each other.
+
+    `owner` is a register, so no `ready` waits for the choice. A turn ends with `done`, or when the owner does not ask;
+    the next master that asks has it in the following cycle, and if there is none it stays where it is.
+    """
+
+    def __init__(self, masters: int) -> None:
+        super().__init__({"requests": In(masters), "done": In(1), "owner": Out(range(masters))})
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        masters = len(self.requests)
+        for owner in range(masters):
+            with m.If((self.owner == owner) & (self.done | ~self.requests[owner])):
+                # The nearest is assigned last, and wins.
+                for distance in reversed(range(1, masters)):
+                    other = (owner + distance) % masters
+                    with m.If(self.requests[other]):
+                        m.d.sync += self.owner.eq(other)
         return m
