@@ -12,6 +12,7 @@ from amaranth import Array, Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, fifo, memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from baikal.arch.config import PRIORITIES
 from baikal.hdl import axi
 from baikal.hdl.dma.jobs import BEAT_BITS, Piece
 from baikal.hdl.streams import taken, wire
@@ -37,11 +38,12 @@ class _Plan(data.Struct):
 
 
 class Channel(wiring.Component):
-    """`fill` and `pattern`, whose byte `n` goes to addresses of `n` modulo 4, change only while it is idle."""
+    """`fill`, `priority` and a fill's `pattern` change only while it is idle."""
 
     pieces: In(stream.Signature(Piece))
     fill: In(1)
     pattern: In(32)
+    priority: In(range(PRIORITIES))
     cancel: In(1)
     """Level: the pieces inside run their course, but write no byte."""
     idle: Out(1)
@@ -56,6 +58,7 @@ class Channel(wiring.Component):
         m.submodules.buffer = buffer = memory.Memory(shape=_BEAT, depth=PIECES * axi.MAX_BURST_BEATS, init=[])
         r, b = self.reader.r, self.writer.b
         self._request(m, plans.w_stream)
+        m.d.comb += [channel.p.priority.eq(self.priority) for channel in (self.reader.ar, self.writer.aw)]
 
         store = buffer.write_port()
         m.d.comb += [r.ready.eq(1), store.en.eq(r.valid), store.data.eq(r.p.data)]

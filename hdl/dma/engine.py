@@ -6,7 +6,7 @@ A port carries 16 bytes a cycle each way and the memory can copy 25.6, so two ch
 
 from typing import Any
 
-from amaranth import Array, Cat, Module, ResetInserter, Signal
+from amaranth import Cat, Module, ResetInserter, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -40,17 +40,17 @@ class DmaEngine(wiring.Component):
 
         wiring.connect(m, splitter.pieces, translator.i)
         m.d.comb += [
-            job.ready.eq(control.idle),
-            splitter.jobs.valid.eq(taken(job)),
+            job.ready.eq(splitter.jobs.ready),
+            splitter.jobs.valid.eq(job.valid),
             splitter.jobs.payload.eq(job.payload),
             translator.heap_bytes.eq(control.heap_bytes),
             translator.replay.eq(control.replay),
         ]
         fill = Signal(reset_less=True)
         pattern = Signal(32, reset_less=True)
+        priority = Signal.like(job.p.priority, reset_less=True)
         with m.If(taken(job)):
-            rotations = Array(job.p.source.address.rotate_left(8 * n) for n in range(4))
-            m.d.sync += [fill.eq(job.p.fill), pattern.eq(rotations[job.p.destination.address[:2]])]
+            m.d.sync += [fill.eq(job.p.fill), pattern.eq(job.p.source.address), priority.eq(job.p.priority)]
 
         pieces = translator.o
         for number, channel in enumerate(channels):
@@ -58,7 +58,7 @@ class DmaEngine(wiring.Component):
             wiring.connect(m, channel.reader, wiring.flipped(self.readers[number]))
             wiring.connect(m, channel.writer, wiring.flipped(self.writers[number]))
             m.d.comb += [channel.fill.eq(fill), channel.pattern.eq(pattern), channel.cancel.eq(cancel)]
-            m.d.comb += channel.pieces.payload.eq(pieces.payload)
+            m.d.comb += [channel.priority.eq(priority), channel.pieces.payload.eq(pieces.payload)]
             with m.If(pieces.p.destination.address[PIECE_BITS] == number):
                 m.d.comb += [channel.pieces.valid.eq(pieces.valid), pieces.ready.eq(channel.pieces.ready)]
 

@@ -3,6 +3,7 @@
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from baikal.arch.config import PRIORITIES
 from baikal.hdl import axi
 from baikal.hdl.interfaces import Fault
 from baikal.hdl.streams import flow
@@ -21,9 +22,10 @@ class Place(data.Struct):
 class Job(data.Struct):
     destination: Place
     source: Place
-    """For a fill, `address` is the pattern: byte `n` of the range gets its byte `n % 4`."""
+    """For a fill, `address` is the pattern: the byte at address `n` gets its byte `n % 4`."""
     size_bytes: 32
     fill: 1
+    priority: range(PRIORITIES)
 
 
 class Piece(data.Struct):
@@ -39,7 +41,7 @@ def dma_control() -> wiring.Signature:
     """The DMA engine as the front end drives it. The members that an SM also has mean the same."""
     return wiring.Signature(
         {
-            # Taken only while the engine is idle.
+            # Unless the engine is idle, it must have the `fill`, the pattern and the `priority` of the last.
             "job": Out(stream.Signature(Job)),
             # Level: every write has landed. Low from the cycle after a job is taken.
             "idle": In(1),

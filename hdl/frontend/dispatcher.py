@@ -1,95 +1,108 @@
-"""Runs a launch: prepares every SM, deals out the blocks with x fastest, and waits until their writes have landed.
+"""Chooses the kernel whose blocks come next, and deals them out, x fastest, to the SMs that have room.
 
-The next block is offered to each SM in turn, for one cycle, and is bound to none until one takes it. So it never waits
-at a full SM while another has room, and a grid that fits the device is all resident at once.
+The choice falls on the highest priority that has blocks waiting and none resident, or else on the highest with blocks
+waiting; within a priority, on the oldest kernel. So the urgent go first, and every priority keeps a block running. A
+kernel whose priority has none resident stays chosen until it has one, so that the room it needs can build up; only an
+urgent kernel in the same plight takes its place.
+
+A block is bound to no SM until one takes it, so it never waits at a full SM while another has room.
 """
 
 from typing import Any
 
 from amaranth import Array, Cat, Module, Mux, Signal
-from amaranth.lib import stream, wiring
+from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from baikal.arch.config import Config
-from baikal.hdl.frontend.layouts import Constants, Launch
-from baikal.hdl.interfaces import BlockIndex, KernelSetup
-from baikal.hdl.streams import wire
+from baikal.arch.config import PRIORITIES, URGENT, Config
+from baikal.hdl.frontend.layouts import Grid
+from baikal.hdl.interfaces import KERNEL_BITS, BlockIndex
+from baikal.hdl.masks import index_of, only
+from baikal.hdl.ram import Ram
+from baikal.hdl.streams import flow, wire
 
 
 class Dispatcher(wiring.Component):
-    """`launch` is ready again when the kernel has ended. A kernel whose constants are unreadable starts no block."""
-
     def __init__(self, config: Config) -> None:
+        self._kernels = config.kernels
         super().__init__(
             {
-                "launch": In(stream.Signature(Launch)),
-                "load": Out(stream.Signature(Constants)),  # ready again when the constants are in the SMs
-                "load_failed": In(1),
-                "kernels": Out(stream.Signature(KernelSetup)).array(config.sms),
-                "blocks": Out(stream.Signature(BlockIndex)).array(config.sms),
-                "code_written": In(1),  # strobe, at any time
-                "invalidate_code": Out(1),  # strobe, before the next kernel
-                "idle": In(1),  # level: that of all the SMs
+                "grid": In(flow(Grid)),
+                "running": Out(config.kernels),
+                "wanted": Out(flow(KERNEL_BITS)),
+                "rooms": In(flow(KERNEL_BITS)).array(config.sms),
+                "blocks": Out(flow(BlockIndex)).array(config.sms),
+                "busy": In(config.kernels),  # level: that of all the SMs
             }
         )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        launch = Signal(Launch, reset_less=True)
-        block = Signal(BlockIndex, reset_less=True)
-        turn = Signal(range(len(self.blocks)))
-        last_turn = turn == len(self.blocks) - 1
-        m.d.comb += self.load.payload.eq(launch.constants)
-        m.d.comb += [kernel.payload.eq(launch.setup) for kernel in self.kernels]
-        m.d.comb += [port.payload.eq(block) for port in self.blocks]
+        kernels, grid = self._kernels, self.grid.p
+        waiting, resident, exclusive = (Signal(kernels, name=name) for name in ("waiting", "resident", "exclusive"))
+        chosen = Signal(kernels)
+        opens = wire(m, only(grid.kernel, kernels, self.grid.valid), "opens")
+        # An exclusive kernel has found the SMs empty, and has blocks left.
+        locked = Signal()
+        is_waiting, is_exclusive = (waiting & chosen).any(), (exclusive & chosen).any()
+        m.d.comb += [self.wanted.valid.eq(is_waiting & (locked | ~is_exclusive)), self.running.eq(waiting | resident)]
+        m.d.comb += self.wanted.payload.eq(index_of(chosen))
 
-        stale = Signal()
-        m.d.sync += [stale.eq(stale | self.code_written), self.invalidate_code.eq(0)]
-
-        with m.FSM():
-            with m.State("IDLE"):
-                m.d.comb += self.launch.ready.eq(1)
-                with m.If(self.launch.valid):
-                    m.d.sync += [launch.eq(self.launch.payload), block.eq(0), turn.eq(0)]
-                    m.next = "CHECK"
-            with m.State("CHECK"):
-                m.d.sync += [self.invalidate_code.eq(stale | launch.invalidate_code), stale.eq(self.code_written)]
-                m.next = "LOAD"
-                with m.If(Cat(launch.grid[axis] == 0 for axis in "xyz").any()):
-                    m.next = "IDLE"
-            with m.State("LOAD"):
-                m.d.comb += self.load.valid.eq(1)
-                with m.If(self.load.ready):
-                    m.next = "SET_UP"
-            with m.State("SET_UP"), m.If(_offer(m, self.kernels, turn)):
-                m.d.sync += launch.setup.local_base.eq(launch.setup.local_base + launch.local_stride)
-                m.d.sync += turn.eq(Mux(last_turn, 0, turn + 1))
-                with m.If(last_turn):
-                    m.next = "LOADING"
-            with m.State("LOADING"), m.If(self.load.ready & ~self.load_failed):
-                m.next = "DEAL"
-            with m.State("DEAL"):
-                m.d.sync += turn.eq(Mux(last_turn, 0, turn + 1))
-                with m.If(_offer(m, self.blocks, turn)), m.If(_advance(m, block, launch.grid)):
-                    m.next = "DRAIN"
-            with m.State("DRAIN"), m.If(self.idle):
-                m.next = "IDLE"
+        deals, last = self._deal(m)
+        m.d.sync += [
+            waiting.eq(waiting & ~Mux(deals & last, chosen, 0) | opens),
+            resident.eq(self.busy | Mux(deals, chosen, 0)),
+            exclusive.eq(exclusive & ~opens | Mux(grid.exclusive, opens, 0)),
+        ]
+        locks = wire(m, is_waiting & (locked | is_exclusive & ~resident.any()), "locks")
+        m.d.sync += locked.eq(locks)
+        choice = self._choose(m, opens, waiting, resident, chosen)
+        with m.If(~locks):
+            m.d.sync += chosen.eq(choice)
         return m
 
+    def _choose(self, m: Module, opens: Signal, waiting: Signal, resident: Signal, chosen: Signal) -> Any:
+        kernels = self._kernels
+        ranks = [Signal(kernels, name=f"of_priority_{priority}") for priority in range(PRIORITIES)]
+        elders = [Signal(kernels, name=f"older_than_{number}") for number in range(kernels)]
+        for priority, rank in enumerate(ranks):
+            m.d.sync += rank.eq(rank & ~opens | Mux(self.grid.p.priority == priority, opens, 0))
+        m.d.sync += [elder.eq(Mux(opens[number], waiting, elder & ~opens)) for number, elder in enumerate(elders)]
 
-def _offer(m: Module, ports: Any, turn: Signal) -> Any:
-    """Raises `valid` on the port whose turn it is, and returns its `ready`."""
-    m.d.comb += [port.valid.eq(turn == number) for number, port in enumerate(ports)]
-    return Array(port.ready for port in ports)[turn]
+        starved = [
+            wire(m, Mux((resident & rank).any(), 0, waiting & rank), f"starved_{n}") for n, rank in enumerate(ranks)
+        ]
+        kept = Mux(
+            starved[URGENT].any(), 0, chosen & Cat(Cat(each[n] for each in starved).any() for n in range(kernels))
+        )
+        pool = Signal(kernels)
+        for candidates in (*(waiting & rank for rank in ranks), *starved, kept):
+            with m.If(candidates.any()):
+                m.d.comb += pool.eq(candidates)
+        return Cat(pool[number] & ~(pool & elder).any() for number, elder in enumerate(elders))
+
+    def _deal(self, m: Module) -> tuple[Any, Any]:
+        """Returns whether a block goes out, and whether it is its kernel's last. The SMs take turns, a cycle each."""
+        kernel, opening = self.wanted.payload, self.grid.valid
+        lasts, places = Ram(m, "lasts", BlockIndex, self._kernels), Ram(m, "places", BlockIndex, self._kernels)
+        lasts.write(opening, self.grid.p.kernel, Cat((size - 1)[: len(size)] for size in _axes(self.grid.p.size)))
+        block, following = places.peek(kernel), Signal(BlockIndex)
+
+        turn = Signal(range(len(self.blocks)))
+        m.d.sync += turn.eq(Mux(turn == len(self.blocks) - 1, 0, turn + 1))
+        has_room = Array(room.valid & (room.payload == kernel) for room in self.rooms)[turn]
+        deals = wire(m, self.wanted.valid & has_room & ~opening, "deals")
+        for number, port in enumerate(self.blocks):
+            m.d.comb += [port.valid.eq(deals & (turn == number)), port.payload.eq(block)]
+
+        carry: Any = 1
+        for index, last, next_index in zip(_axes(block), _axes(lasts.peek(kernel)), _axes(following), strict=True):
+            wraps = wire(m, carry & (index == last), "wraps")
+            m.d.comb += next_index.eq(Mux(opening | wraps, 0, Mux(carry, index + 1, index)))
+            carry = wraps
+        places.write(opening | deals, Mux(opening, self.grid.p.kernel, kernel), following)
+        return deals, carry
 
 
-def _advance(m: Module, block: Any, grid: Any) -> Any:
-    """Steps to the next block, and returns whether there was none."""
-    carry: Any = 1
-    for axis in "xyz":
-        following = wire(m, (block[axis] + 1)[: len(block[axis])], f"following_{axis}")
-        wraps = wire(m, following == grid[axis], f"wraps_{axis}")
-        with m.If(carry):
-            m.d.sync += block[axis].eq(Mux(wraps, 0, following))
-        carry &= wraps
-    return carry
+def _axes(block: Any) -> list[Any]:
+    return [block.x, block.y, block.z]

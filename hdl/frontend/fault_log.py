@@ -1,15 +1,13 @@
 """Keeps the first fault for the host, and passes on the order to replay."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from baikal.arch import registers
 from baikal.arch.faults import Cause
-from baikal.hdl.interfaces import Fault
+from baikal.hdl.frontend.layouts import Incident
 from baikal.hdl.streams import delayed, flow, wire
 
 REPLAY_DELAY = 8
@@ -18,19 +16,15 @@ then, so none is left waiting unreported."""
 
 
 class FaultLog(wiring.Component):
-    """Latency 1. UNMAPPED gives way to any other cause; of equals in one cycle, the first source is kept.
+    """Latency 1. UNMAPPED gives way to any other cause; of equals in one cycle, the first source is kept."""
 
-    `names` gives what FAULT_SM says for each source.
-    """
-
-    def __init__(self, names: Sequence[int]) -> None:
-        self._names = names
+    def __init__(self, sources: int) -> None:
         super().__init__(
             {
-                "sources": In(flow(Fault)).array(len(names)),
-                "fault": Out(Fault),
-                "source": Out(registers.FAULT_SM.bits),
-                "interrupt": Out(1),  # strobe, in the cycle before `fault` changes to a new one
+                "sources": In(flow(Incident)).array(sources),
+                "incident": Out(Incident),
+                "fatal": Out(1),  # level: no replay can mend `incident`
+                "interrupt": Out(1),  # strobe, in the cycle before `incident` changes to a new one
                 "retry": In(1),  # strobe: the host has asked for a replay
                 "replay": Out(1),
             }
@@ -38,22 +32,27 @@ class FaultLog(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        cause = self.fault.cause
-        forgets = wire(m, self.retry & (cause == Cause.UNMAPPED), "forgets")
+        cause = self.incident.report.fault.cause
+        forgets = wire(m, self.retry & _mendable(self.incident), "forgets")
         m.d.comb += self.replay.eq(delayed(m, forgets, "replay", REPLAY_DELAY, reset=True))
         with m.If(forgets):
             m.d.sync += cause.eq(Cause.NONE)
 
         reported = wire(m, Cat(source.valid for source in self.sources), "reported")
-        fatal = wire(m, reported & Cat(source.p.cause != Cause.UNMAPPED for source in self.sources), "fatal")
+        fatal = wire(m, reported & ~Cat(_mendable(source.p) for source in self.sources), "fatal_sources")
         vacant = (cause == Cause.NONE) | forgets
-        m.d.comb += self.interrupt.eq(reported.any() & vacant | fatal.any() & (cause == Cause.UNMAPPED))
+        m.d.comb += self.interrupt.eq(reported.any() & vacant | fatal.any() & ~self.fatal)
 
         contenders = wire(m, Mux(fatal.any(), fatal, reported), "contenders")
-        chosen, name = Signal(Fault), Signal.like(self.source)
-        for number, source in reversed(list(enumerate(self.sources))):
+        chosen = Signal(Incident)
+        m.d.comb += chosen.eq(self.sources[-1].payload)
+        for number, source in reversed(list(enumerate(self.sources[:-1]))):
             with m.If(contenders[number]):
-                m.d.comb += [chosen.eq(source.payload), name.eq(self._names[number])]
+                m.d.comb += chosen.eq(source.payload)
         with m.If(self.interrupt):
-            m.d.sync += [self.fault.eq(chosen), self.source.eq(name)]
+            m.d.sync += [self.incident.eq(chosen), self.fatal.eq(fatal.any())]
         return m
+
+
+def _mendable(incident: Any) -> Any:
+    return incident.report.fault.cause == Cause.UNMAPPED

@@ -1,69 +1,103 @@
-"""Reads the commands from the ring, a burst each. It holds one, so the next is fetched while an engine works."""
+"""Brings a command onto the chip, with the first constants of a launch, checks it, and enters it in the tracker.
+
+Whatever the command needs in order to start is thus at hand when its last predecessor ends.
+"""
 
 from typing import Any
 
-from amaranth import Module, Signal
+from amaranth import Module, Mux, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
-from baikal.arch import registers
-from baikal.arch.commands import COMMAND_BYTES
+from baikal.arch import commands
+from baikal.arch.commands import Opcode
+from baikal.arch.faults import Cause
 from baikal.hdl import axi
-from baikal.hdl.frontend.layouts import Entry
-
-_BEATS = COMMAND_BYTES // axi.DATA_BYTES
+from baikal.hdl.frontend import parser
+from baikal.hdl.frontend.layouts import BUS_PRIORITY, COMMAND_BEATS, Beat
+from baikal.hdl.frontend.queues import Fetch, Span
+from baikal.hdl.frontend.tickets import slot_of
+from baikal.hdl.streams import delayed, flow
 
 
 class Fetcher(wiring.Component):
-    submitted: In(registers.DOORBELL.bits)
-    ring_base: In(registers.QUEUE_BASE.bits)
-    ring_entries: In(registers.QUEUE_ENTRIES.bits)
-    o: Out(stream.Signature(Entry))
-    pending: Out(1)
-    """Level: a command has been submitted, and has not left through `o`."""
-    halt: In(1)
-    """Level: begin no read."""
-    quiet: Out(1)
-    """Level: the bus is not in use."""
-    bus: Out(axi.signature(writes=False))
+    """`entry` is the layout that the tracker takes. After a refusal it does nothing more."""
+
+    def __init__(self, entry: Any) -> None:
+        super().__init__(
+            {
+                "i": In(stream.Signature(Fetch)),
+                "found_list": Out(flow(Span)),
+                "body": Out(flow(Beat)),
+                "constants": Out(flow(Beat)),
+                "enter": Out(stream.Signature(entry)),
+                "refusal": Out(flow(Cause)),  # of the command on `i`
+                "halt": In(1),  # level: begin no read
+                "quiet": Out(1),  # level: the bus is not in use
+                "bus": Out(axi.signature(writes=False)),
+            }
+        )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         ar, r = self.bus.ar, self.bus.r
-        number = Signal.like(self.submitted)
-        address = Signal(32, reset_less=True)
-        entry = Signal(Entry, reset_less=True)
-        m.d.comb += [
-            self.pending.eq(number != self.submitted),
-            self.o.payload.eq(entry),
-            ar.p.addr.eq(address),
-            ar.p.len.eq(_BEATS - 1),
-            r.ready.eq(1),
-        ]
-
+        bits = parser.command_register()
+        launch = parser.view(commands.Launch, bits)
+        second, unreadable, beat = Signal(), Signal(), Signal(range(COMMAND_BEATS))
+        m.d.comb += [ar.p.addr.eq(Mux(second, launch.constants, self.i.p.address)), ar.p.len.eq(COMMAND_BEATS - 1)]
+        m.d.comb += [ar.p.priority.eq(BUS_PRIORITY), r.ready.eq(1)]
+        for store, wanted in ((self.body, ~second), (self.constants, second)):
+            m.d.comb += [store.valid.eq(r.valid & wanted), store.p.data.eq(r.p.data)]
+            m.d.comb += [store.p.slot.eq(slot_of(self.i.p.ticket)), store.p.number.eq(beat)]
         with m.If(r.valid):
-            m.d.sync += entry.bits.eq(entry.bits.shift_right(len(r.p.data)))
-            m.d.sync += entry.bits[-len(r.p.data) :].eq(r.p.data)
-            m.d.sync += entry.unreadable.eq(entry.unreadable | (r.p.resp != axi.Response.OKAY))
+            m.d.sync += [beat.eq(beat + 1), unreadable.eq(unreadable | (r.p.resp != axi.Response.OKAY))]
+        with m.If(self.body.valid):
+            m.d.sync += bits.eq(parser.shifted_in(bits, r.p.data))
 
+        self._describe(m, bits)
+        is_list = launch.opcode == Opcode.LIST
+        valid = delayed(m, parser.is_valid(bits) & ~(is_list & self.i.p.listed), "valid")
         with m.FSM() as fsm:
-            with m.State("IDLE"):
-                place = (number & self.ring_entries - 1)[: len(self.ring_entries) - 1]
-                m.d.sync += address.eq(self.ring_base + place.shift_left(exact_log2(COMMAND_BYTES)))
-                m.d.sync += entry.unreadable.eq(0)
-                with m.If(self.pending & ~self.halt):
-                    m.next = "REQUEST"
+            with m.State("IDLE"), m.If(self.i.valid & ~self.halt):
+                m.d.sync += second.eq(0)
+                m.next = "REQUEST"
             with m.State("REQUEST"):
                 m.d.comb += ar.valid.eq(1)
                 with m.If(ar.ready):
                     m.next = "RECEIVE"
             with m.State("RECEIVE"), m.If(r.valid & r.p.last):
-                m.next = "OFFER"
-            with m.State("OFFER"):
-                m.d.comb += self.o.valid.eq(1)
-                with m.If(self.o.ready):
-                    m.d.sync += number.eq(number + 1)
+                m.next = "CHECK"
+            with m.State("CHECK"):
+                m.next = "SORT"
+            with m.State("SORT"), m.If(~self.halt):
+                with m.If(unreadable | ~valid):
+                    m.d.comb += self.refusal.valid.eq(1)
+                with m.Elif(is_list):
+                    m.d.comb += [self.i.ready.eq(1), self.found_list.valid.eq(1)]
                     m.next = "IDLE"
-        m.d.comb += self.quiet.eq(fsm.ongoing("IDLE") | fsm.ongoing("OFFER"))
+                with m.Elif((launch.opcode == Opcode.LAUNCH) & (launch.constant_words != 0) & ~second):
+                    m.d.sync += second.eq(1)
+                    m.next = "REQUEST"
+                with m.Else():
+                    m.next = "ENTER"
+            with m.State("ENTER"):
+                m.d.comb += [self.enter.valid.eq(1), self.i.ready.eq(self.enter.ready)]
+                with m.If(self.enter.ready):
+                    m.next = "IDLE"
+        m.d.comb += self.refusal.payload.eq(Mux(unreadable, Cause.BUS_ERROR, Cause.BAD_COMMAND))
+        m.d.comb += self.quiet.eq(~fsm.ongoing("REQUEST") & ~fsm.ongoing("RECEIVE"))
         return m
+
+    def _describe(self, m: Module, bits: Signal) -> None:
+        command, entry, span = parser.view(commands.List, bits), self.enter.p, self.found_list.p
+        m.d.comb += [
+            entry.command.ticket.eq(self.i.p.ticket),
+            entry.command.tag.eq(parser.route(m, bits)),
+            entry.command.waits[0].eq(command.first_wait),
+            entry.command.waits[1].eq(command.second_wait),
+            entry.waits.eq(command.waits),
+            entry.after.eq(command.after),
+            span.entry.eq(command.address[exact_log2(commands.COMMAND_BYTES) :]),
+            span.count.eq(command["count"]),
+        ]

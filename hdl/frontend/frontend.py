@@ -1,14 +1,16 @@
 """The parts of the front end, how they connect, and how they are stopped.
 
-    registers -> fetcher -> parser -> sequencer -+-> dispatcher, constant loader -> SMs
-        ^                                |       +-> DMA engine
-        +---- recorder <-----------------+
-        +---- fault log <- SMs, DMA engine, and the parts above
+    registers -> queues -> fetcher -> tracker -> issuer -+-> kernel slots, constant loader, dispatcher -> SMs
+        ^                                ^               +-> mover -> DMA engine
+        +---------------------------- recorder <- the ends of commands
+        +---------------------------- fault log <- SMs, DMA engine, and the parts above
 
 An abort never cuts an AXI transaction short. It first stops whatever starts new work, then waits until every master has
 fallen quiet, and only then resets the rest.
 """
 
+import functools
+import operator
 from typing import Any
 
 from amaranth import Cat, Module, ResetInserter, Signal
@@ -18,7 +20,7 @@ from amaranth.lib.wiring import In, Out, connect, flipped
 from baikal.arch import registers
 from baikal.arch.config import Config
 from baikal.arch.faults import Cause
-from baikal.arch.registers import NO_SM, Control, Interrupt, Status
+from baikal.arch.registers import NO_SM, Access, Control, Interrupt, Status
 from baikal.hdl import axi
 from baikal.hdl.dma import dma_control
 from baikal.hdl.fabric.bus import axi4_lite
@@ -26,115 +28,176 @@ from baikal.hdl.frontend.constant_loader import ConstantLoader
 from baikal.hdl.frontend.dispatcher import Dispatcher
 from baikal.hdl.frontend.fault_log import FaultLog
 from baikal.hdl.frontend.fetcher import Fetcher
-from baikal.hdl.frontend.layouts import flag
-from baikal.hdl.frontend.parser import Parser
+from baikal.hdl.frontend.issuer import Issuer
+from baikal.hdl.frontend.kernel_slots import KernelSlots
+from baikal.hdl.frontend.layouts import Route, flag
+from baikal.hdl.frontend.mover import Mover
+from baikal.hdl.frontend.queues import Queues
 from baikal.hdl.frontend.recorder import Recorder
-from baikal.hdl.frontend.register_block import RegisterBlock
-from baikal.hdl.frontend.sequencer import Sequencer
+from baikal.hdl.frontend.register_block import RegisterBlock, member
+from baikal.hdl.frontend.tickets import Geometry
+from baikal.hdl.frontend.tracker import Tracker
 from baikal.hdl.interfaces import sm_control
-from baikal.hdl.streams import delayed
+from baikal.hdl.streams import delayed, wire
+
+_EXTERNAL = {
+    register.name.lower(): member(register)
+    for register in registers.REGISTERS
+    if register.offset >= registers.EXTERNAL_OFFSET and register.access is not Access.CONSTANT
+}
 
 
 class Frontend(wiring.Component):
+    """Besides the members below, it has one for each register that belongs to another block."""
+
     def __init__(self, config: Config, *, build_hash: int = 0) -> None:
         self._config = config
         self._identity = registers.identity(config, build_hash)
-        super().__init__(
-            {
-                "host": In(axi4_lite()),
-                "irq": Out(1),  # level
-                "busy": Out(1),  # level: BUSY of STATUS
-                "memory_base": Out(registers.MEMORY_BASE.bits),
-                "commands": Out(axi.signature(writes=False)),
-                "constants": Out(axi.signature(writes=False)),
-                "records": Out(axi.signature(reads=False)),
-                "sms": Out(sm_control()).array(config.sms),
-                "dma": Out(dma_control()),
-            }
-        )
+        members = {
+            "host": In(axi4_lite()),
+            "irq": Out(1),  # level
+            "busy": Out(1),  # level: BUSY of STATUS
+            "memory_base": Out(registers.MEMORY_BASE.bits),
+            "commands": Out(axi.signature(writes=False)),
+            "constants": Out(axi.signature(writes=False)),
+            "records": Out(axi.signature(reads=False)),
+            "sms": Out(sm_control(config)).array(config.sms),
+            "dma": Out(dma_control()),
+        }
+        super().__init__(members | _EXTERNAL)
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         halt, clear = Signal(), Signal()
-        parts = m.submodules
+        halted, cleared = ResetInserter(halt), ResetInserter(clear)
+        parts, config = m.submodules, self._config
         parts.registers = RegisterBlock(self._identity)
-        parts.fetcher = ResetInserter(clear)(Fetcher())
-        parts.parser = ResetInserter(clear)(Parser())
-        parts.sequencer = ResetInserter(halt)(Sequencer(self._config))
-        parts.dispatcher = ResetInserter(halt)(Dispatcher(self._config))
-        parts.loader = ResetInserter(clear)(ConstantLoader())
-        parts.recorder = ResetInserter(clear)(Recorder())
-        parts.faults = ResetInserter(clear)(FaultLog([*range(self._config.sms), NO_SM, NO_SM]))
-        self._queue(m, parts)
+        parts.queues = cleared(Queues())
+        parts.tracker = cleared(Tracker(Geometry(), Route))
+        parts.fetcher = cleared(Fetcher(parts.tracker.enter.payload.shape()))
+        parts.issuer = halted(Issuer())
+        parts.mover = halted(Mover())
+        parts.slots = halted(KernelSlots(config))
+        parts.dispatcher = halted(Dispatcher(config))
+        parts.loader = cleared(ConstantLoader())
+        parts.recorder = cleared(Recorder(engines=3))
+        parts.faults = cleared(FaultLog(sources=config.sms + 2))
+        self._host(m, parts)
+        self._submission(m, parts)
         self._engines(m, parts, halt)
+        self._kernels(m, parts)
+        self._completion(m, parts)
         self._faults(m, parts)
-        self._counters(m, parts)
         self._abort(m, parts, halt, clear)
         self._status(m, parts, halt)
         return m
 
-    def _queue(self, m: Module, parts: Any) -> None:
-        host, fetcher, sequencer, recorder = parts.registers, parts.fetcher, parts.sequencer, parts.recorder
+    def _host(self, m: Module, parts: Any) -> None:
+        host = parts.registers
         connect(m, flipped(self.host), host.bus)
+        m.d.comb += self.memory_base.eq(host.memory_base)
+        for name, port in _EXTERNAL.items():
+            inner, outer = getattr(host, name), getattr(self, name)
+            if port.is_signature:
+                connect(m, inner, flipped(outer))
+            else:
+                m.d.comb += outer.eq(inner) if port.flow == Out else inner.eq(outer)
+        retired = delayed(m, sum(sm.retired.valid for sm in self.sms), "retired", reset=True)
+        m.d.sync += [host.cycles.eq(host.cycles + 1), host.instructions.eq(host.instructions + retired)]
+
+    def _submission(self, m: Module, parts: Any) -> None:
+        host, queues, fetcher, tracker = parts.registers, parts.queues, parts.fetcher, parts.tracker
+        connect(m, host.doorbell, queues.doorbell)
+        connect(m, host.release, tracker.unhold)
+        connect(m, queues.o, fetcher.i)
+        connect(m, fetcher.found_list, queues.found_list)
         connect(m, fetcher.bus, flipped(self.commands))
-        connect(m, fetcher.o, parts.parser.i)
-        connect(m, parts.parser.o, sequencer.work)
-        connect(m, sequencer.completion, recorder.i)
+        connect(m, fetcher.body, parts.issuer.body)
+        connect(m, fetcher.constants, parts.loader.keep)
+        connect(m, fetcher.enter, tracker.enter)
+        connect(m, tracker.vacated, queues.vacated)
+        connect(m, tracker.release, parts.issuer.released)
+        m.d.comb += [queues.base.eq(host.queue_base), tracker.probe.eq(queues.probe), queues.vacant.eq(tracker.vacant)]
+
+    def _engines(self, m: Module, parts: Any, halt: Signal) -> None:
+        issuer, mover = parts.issuer, parts.mover
+        connect(m, issuer.launch, parts.slots.launch)
+        connect(m, issuer.transfer, mover.i)
+        connect(m, mover.job, flipped(self.dma.job))
+        m.d.comb += [issuer.launch_room.eq(parts.slots.room), issuer.transfer_room.eq(mover.room)]
+        m.d.comb += mover.drained.eq(self.dma.idle)
+        for engine in (*self.sms, self.dma):
+            m.d.comb += [engine.halt.eq(halt), engine.replay.eq(parts.faults.replay)]
+
+    def _kernels(self, m: Module, parts: Any) -> None:
+        host, slots, loader, dispatcher = parts.registers, parts.slots, parts.loader, parts.dispatcher
+        connect(m, slots.load, loader.i)
+        connect(m, loader.bus, flipped(self.constants))
+        connect(m, slots.grid, dispatcher.grid)
+        m.d.comb += [
+            slots.load_failed.eq(loader.failed),
+            slots.running.eq(dispatcher.running),
+            slots.clock.eq(host.cycles),
+            slots.watchdog.eq(host.watchdog),
+            dispatcher.busy.eq(functools.reduce(operator.or_, (sm.busy for sm in self.sms))),
+        ]
+        invalidate = slots.invalidate_code | flag(host.control, Control.INVALIDATE_CODE)
+        for index, sm in enumerate(self.sms):
+            connect(m, slots.setups[index], flipped(sm.kernel))
+            connect(m, loader.o, flipped(sm.constant))
+            connect(m, dispatcher.wanted, flipped(sm.wanted))
+            connect(m, flipped(sm.room), dispatcher.rooms[index])
+            connect(m, dispatcher.blocks[index], flipped(sm.block))
+            connect(m, flipped(sm.retired), slots.retired[index])
+            m.d.comb += [sm.invalidate_code.eq(invalidate), sm.clock.eq(host.cycles)]
+
+    def _completion(self, m: Module, parts: Any) -> None:
+        host, recorder, release = parts.registers, parts.recorder, parts.tracker.release
+        for source, sink in zip((parts.issuer, parts.mover, parts.slots), recorder.ends, strict=True):
+            connect(m, source.end, sink)
+        connect(m, parts.issuer.start, recorder.start)
+        connect(m, recorder.notice, parts.tracker.end)
         connect(m, recorder.bus, flipped(self.records))
         m.d.comb += [
-            self.memory_base.eq(host.memory_base),
-            fetcher.submitted.eq(host.doorbell),
-            fetcher.ring_base.eq(host.queue_base),
-            fetcher.ring_entries.eq(host.queue_entries),
-            sequencer.pending.eq(fetcher.pending),
+            recorder.released.valid.eq(release.valid),
+            recorder.released.payload.eq(release.p.ticket),
+            recorder.clock.eq(host.cycles),
+            recorder.base.eq(host.record_base),
+            recorder.entries.eq(host.record_entries),
             host.completed.eq(recorder.completed),
         ]
 
-    def _engines(self, m: Module, parts: Any, halt: Signal) -> None:
-        host, dispatcher, loader = parts.registers, parts.dispatcher, parts.loader
-        connect(m, parts.sequencer.job, flipped(self.dma.job))
-        connect(m, parts.sequencer.launch, dispatcher.launch)
-        connect(m, dispatcher.load, loader.i)
-        connect(m, loader.bus, flipped(self.constants))
-        m.d.comb += [
-            dispatcher.load_failed.eq(loader.failed),
-            dispatcher.code_written.eq(flag(host.control, Control.INVALIDATE_CODE)),
-            dispatcher.idle.eq(Cat(sm.idle for sm in self.sms).all()),
-        ]
-        for sm, kernel, block in zip(self.sms, dispatcher.kernels, dispatcher.blocks, strict=True):
-            connect(m, kernel, flipped(sm.kernel))
-            connect(m, block, flipped(sm.block))
-            connect(m, loader.o, flipped(sm.constant))
-            m.d.comb += [sm.invalidate_code.eq(dispatcher.invalidate_code), sm.clock.eq(host.cycles)]
-        for engine in (*self.sms, self.dma):
-            m.d.comb += [engine.halt.eq(halt), engine.replay.eq(parts.faults.replay)]
-            m.d.comb += engine.heap_bytes.eq(host.heap_bytes)
-
     def _faults(self, m: Module, parts: Any) -> None:
-        host, log, refusal = parts.registers, parts.faults, parts.sequencer.fault
-        *others, own = log.sources
-        for engine, source in zip((*self.sms, self.dma), others, strict=True):
-            connect(m, flipped(engine.fault), source)
-        with m.If(parts.loader.failed | parts.recorder.failed):
-            m.d.comb += [own.valid.eq(1), own.p.cause.eq(Cause.BUS_ERROR)]
-        with m.Else():
-            m.d.comb += [own.valid.eq(refusal.valid), own.p.cause.eq(refusal.payload)]
+        host, log, slots, refusal = parts.registers, parts.faults, parts.slots, parts.fetcher.refusal
+        *of_sms, of_dma, own = log.sources
+        for index, (sm, source) in enumerate(zip(self.sms, of_sms, strict=True)):
+            m.d.comb += [source.valid.eq(sm.fault.valid), source.p.report.eq(sm.fault.payload), source.p.sm.eq(index)]
+            m.d.comb += source.p.ticket.eq(slots.tickets[sm.fault.p.kernel[: len(slots.overdue.payload)]])
+        m.d.comb += [of_dma.valid.eq(self.dma.fault.valid), of_dma.p.report.fault.eq(self.dma.fault.payload)]
+        m.d.comb += [of_dma.p.ticket.eq(parts.mover.end.p.ticket), of_dma.p.sm.eq(NO_SM), own.p.sm.eq(NO_SM)]
+        for raised, cause, ticket in (
+            (slots.overdue.valid, Cause.TIMEOUT, slots.tickets[slots.overdue.payload]),
+            (parts.loader.failed | parts.recorder.failed, Cause.BUS_ERROR, slots.loading),
+            (refusal.valid, refusal.payload, parts.queues.o.p.ticket),
+        ):
+            with m.If(raised):
+                m.d.comb += [own.valid.eq(1), own.p.report.fault.cause.eq(cause), own.p.ticket.eq(ticket)]
+
+        incident, report = log.incident, log.incident.report
         m.d.comb += [
             log.retry.eq(flag(host.control, Control.REPLAY)),
-            parts.sequencer.faulted.eq(log.fault.cause != Cause.NONE),
-            host.fault_sm.eq(log.source),
-            *(getattr(host, f"fault_{name}").eq(log.fault[name]) for name in log.fault.shape().as_shape().members),
+            *(getattr(host, f"fault_{name}").eq(report.fault[name]) for name in ("cause", "warp", "pc", "address")),
+            host.fault_thread.eq(Cat(report.fault.lane, report.warp_in_block)),
+            host.fault_block.eq(report.block),
+            host.fault_sm.eq(incident.sm),
+            host.fault_ticket.eq(incident.ticket),
         ]
 
-    def _counters(self, m: Module, parts: Any) -> None:
-        host = parts.registers
-        retired = delayed(m, sum(sm.retired for sm in self.sms), "retired", reset=True)
-        m.d.sync += [host.cycles.eq(host.cycles + 1), host.instructions.eq(host.instructions + retired)]
-        m.d.comb += [parts.sequencer.clock.eq(host.cycles), parts.sequencer.retired.eq(retired)]
-
     def _abort(self, m: Module, parts: Any, halt: Signal, clear: Signal) -> None:
-        masters = (parts.fetcher.quiet, parts.loader.i.ready, parts.recorder.i.ready, self.dma.idle)
-        m.d.comb += [parts.fetcher.halt.eq(halt), parts.registers.clear.eq(clear)]
+        stopped = wire(m, halt | parts.faults.fatal, "stopped")
+        m.d.comb += [parts.queues.pause.eq(stopped | ~parts.tracker.cleared), parts.fetcher.halt.eq(halt)]
+        m.d.comb += [parts.issuer.pause.eq(stopped), parts.recorder.pause.eq(stopped), parts.registers.clear.eq(clear)]
+        quiet = [parts.fetcher.quiet, parts.loader.i.ready, ~parts.recorder.busy, self.dma.idle]
         with m.FSM(name="abort"):
             with m.State("RUN"), m.If(flag(parts.registers.control, Control.ABORT)):
                 m.d.sync += halt.eq(1)
@@ -142,26 +205,28 @@ class Frontend(wiring.Component):
             # Work may still be handed over in this cycle, and shows in the next.
             with m.State("STOP"):
                 m.next = "DRAIN"
-            with m.State("DRAIN"), m.If(Cat(parts.dispatcher.idle, *masters).all()):
+            with m.State("DRAIN"), m.If(Cat(*quiet, *(sm.halted for sm in self.sms)).all()):
                 m.d.sync += clear.eq(1)
                 m.next = "CLEAR"
             with m.State("CLEAR"):
                 m.d.sync += clear.eq(0)
                 m.next = "RELEASE"
-            # `irq` and `busy` catch up.
+            # `irq` catches up.
             with m.State("RELEASE"):
                 m.d.sync += halt.eq(0)
                 m.next = "RUN"
 
     def _status(self, m: Module, parts: Any, halt: Signal) -> None:
         host = parts.registers
+        stages = (parts.queues, parts.tracker, parts.issuer, parts.recorder)
+        working = Cat(halt, *(stage.busy for stage in stages), ~parts.mover.room, parts.slots.used, parts.faults.fatal)
         m.d.sync += [
             self.irq.eq((host.interrupt_status & host.interrupt_enable).any()),
-            self.busy.eq((host.doorbell != host.completed) | halt | flag(host.control, Control.ABORT)),
+            self.busy.eq(working.any() | flag(host.control, Control.ABORT)),
         ]
         m.d.comb += [
-            flag(host.status, Status.BUSY).eq(halt | (host.doorbell != host.completed)),
-            flag(host.status, Status.ABORTING).eq(halt),
+            flag(host.status, Status.BUSY).eq(self.busy),
+            flag(host.status, Status.ABORTING).eq(delayed(m, halt, "was_halting", reset=True) | halt),
             flag(host.set_interrupt_status, Interrupt.COMPLETION).eq(parts.recorder.interrupt),
             flag(host.set_interrupt_status, Interrupt.FAULT).eq(parts.faults.interrupt),
         ]

@@ -1,64 +1,113 @@
 """What passes between the parts of the front end."""
 
-import enum
+from enum import IntFlag
 
 from amaranth import Value
-from amaranth.lib import data
+from amaranth.lib import data, enum
 from amaranth.utils import exact_log2
 
 from baikal.arch import commands, isa
-from baikal.arch.faults import Cause
-from baikal.hdl.dma import Job
-from baikal.hdl.interfaces import BlockIndex, KernelSetup
+from baikal.arch.config import PRIORITIES, URGENT
+from baikal.hdl import axi
+from baikal.hdl.frontend.tickets import SLOTS, Ticket
+from baikal.hdl.interfaces import KERNEL_BITS, BlockIndex, KernelFault, KernelSetup
+
+COMMAND_BEATS = commands.COMMAND_BYTES // axi.DATA_BYTES
+BUS_PRIORITY = URGENT
+"""The front end's own accesses are few, and commands of every priority wait for them."""
 
 
-def flag(flags: Value, member: enum.IntFlag) -> Value:
+def flag(flags: Value, member: IntFlag) -> Value:
     return flags[exact_log2(member)]
 
 
-class Entry(data.Struct):
-    """A command as it lies in the ring."""
+class Engine(enum.Enum, shape=2):
+    NONE = 0
+    MOVER = 1
+    KERNELS = 2
 
-    bits: 8 * commands.COMMAND_BYTES
-    unreadable: 1
+
+class Route(data.Struct):
+    """The ready list that a command joins when it is released."""
+
+    priority: range(PRIORITIES)
+    engine: Engine
+
+
+class Beat(data.Struct):
+    """A part of what is kept on the chip for the command in a slot: its body, or its first constants."""
+
+    number: range(COMMAND_BEATS)
+    slot: range(SLOTS)
+    data: 8 * axi.DATA_BYTES
 
 
 class Constants(data.Struct):
+    slot: range(SLOTS)
+    kernel: KERNEL_BITS
     address: 32
     words: range(isa.CONSTANT_WORDS + 1)
 
 
 class Launch(data.Struct):
+    ticket: Ticket
     setup: KernelSetup
-    """That of the first SM."""
+    """That of the first SM, but for the kernel's slot."""
     local_stride: 32
-    constants: Constants
+    constants: 32
+    constant_words: range(isa.CONSTANT_WORDS + 1)
     grid: BlockIndex
     invalidate_code: 1
+    exclusive: 1
 
 
-class Report(data.Struct):
+class Grid(data.Struct):
+    """A kernel that the SMs know, and whose blocks may be dealt."""
+
+    kernel: KERNEL_BITS
+    priority: range(PRIORITIES)
+    exclusive: 1
+    size: BlockIndex
+
+
+class Side(data.Struct):
+    address: 32
+    direct: 1
+    pitch: 32
+
+
+class Transfer(data.Struct):
+    ticket: Ticket
+    priority: range(PRIORITIES)
+    destination: Side
+    source: Side
+    """For a fill, `address` is the pattern and `pitch` is 0."""
+    size_bytes: 32
+    rows: 32
+    fill: 1
+
+
+class Manner(data.Struct):
     """How a command's end is made known."""
 
-    address: 32
+    quiet: 1
     interrupt: 1
+    host_call: 1
 
 
-class Work(data.Struct):
-    """A command, parsed. It is for one engine at most."""
-
-    refusal: Cause
-    """Unless this is NONE, the rest means nothing."""
-    report: Report
-    launches: 1
-    launch: Launch
-    moves: 1
-    job: Job
+class Start(data.Struct):
+    ticket: Ticket
+    manner: Manner
 
 
-Record = data.StructLayout(dict.fromkeys(commands.Record._fields, 64))
+class End(data.Struct):
+    ticket: Ticket
+    warp_instructions: 64
 
 
-class Completion(data.Struct):
-    record: Record
-    report: Report
+class Incident(data.Struct):
+    """All that the fault registers hold."""
+
+    report: KernelFault
+    sm: 8
+    ticket: Ticket

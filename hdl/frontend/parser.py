@@ -1,81 +1,80 @@
-"""Checks a command and sorts its fields by engine, following the layouts of `arch.commands`."""
+"""A command's bits as the blocks of the front end want them, following the layouts of `arch.commands`."""
 
 from typing import Any
 
-from amaranth import Module, Signal, Value
-from amaranth.lib import data, stream, wiring
-from amaranth.lib.wiring import In, Out
+from amaranth import Cat, Module, Signal, Value
+from amaranth.lib import data
 
-from baikal.arch import commands, isa
+from baikal.arch import commands
 from baikal.arch.commands import Flag, Opcode
-from baikal.arch.faults import Cause
-from baikal.hdl.frontend.layouts import Entry, Work, flag
-from baikal.hdl.streams import taken
+from baikal.hdl.frontend.layouts import Engine, Launch, Manner, Route, Transfer, flag
+from baikal.hdl.interfaces import KernelSetup
 
 
-def _view(kind: type[commands.Command], bits: Value) -> Any:
+def command_register() -> Signal:
+    return Signal(8 * commands.COMMAND_BYTES, name="command", reset_less=True)
+
+
+def shifted_in(bits: Value, beat: Value) -> Value:
+    """What a command register holds after the next beat."""
+    return Cat(bits[len(beat) :], beat)
+
+
+def view(kind: type[commands.Command], bits: Value) -> Any:
     places = {field.name: data.Field(field.bits, 8 * field.offset) for field in commands.fields(kind)}
     return data.FlexibleLayout(len(bits), {"opcode": data.Field(8, 0), **places})(bits)
 
 
-class Parser(wiring.Component):
-    """Latency 1. It keeps only its verdict: an entry stays on `i` until its work is taken."""
+def is_valid(bits: Value) -> Value:
+    """Whether `commands.unpack` would accept it."""
+    verdicts = []
+    for opcode, kind in commands.COMMANDS.items():
+        command = view(kind, bits)
+        limits = (command[field.name] <= field.most for field in commands.fields(kind) if field.most is not None)
+        verdicts.append(Cat(command.opcode == opcode, bits & commands.reserved_bits(kind) == 0, *limits).all())
+    return Cat(verdicts).any()
 
-    i: In(stream.Signature(Entry))
-    o: Out(stream.Signature(Work))
 
-    def elaborate(self, platform: Any) -> Module:
-        m = Module()
-        bits, work = self.i.p.bits, self.o.p
-        command = _view(commands.Command, bits)
-        m.d.sync += self.o.valid.eq(self.i.valid & ~taken(self.o))
-        m.d.comb += [
-            self.i.ready.eq(taken(self.o)),
-            work.refusal.eq(self._check(m, command.opcode)),
-            work.report.address.eq(command.record),
-            work.report.interrupt.eq(flag(command.flags, Flag.INTERRUPT)),
-            work.launches.eq(command.opcode == Opcode.LAUNCH),
-            work.moves.eq(command.opcode.matches(Opcode.COPY, Opcode.FILL)),
-        ]
-        self._launch(m, _view(commands.Launch, bits))
-        self._job(m, _view(commands.Copy, bits), _view(commands.Fill, bits))
-        return m
+def route(m: Module, bits: Value) -> Any:
+    command, route = view(commands.Command, bits), Signal(Route)
+    m.d.comb += route.priority.eq(command.priority)
+    with m.If(command.opcode == Opcode.LAUNCH):
+        m.d.comb += route.engine.eq(Engine.KERNELS)
+    with m.Elif(command.opcode.matches(Opcode.COPY, Opcode.FILL)):
+        m.d.comb += route.engine.eq(Engine.MOVER)
+    return route
 
-    def _check(self, m: Module, opcode: Value) -> Signal:
-        entry = self.i.p
-        refusal = Signal(Cause, reset_less=True)
-        m.d.sync += refusal.eq(Cause.BAD_COMMAND)
-        with m.If(entry.unreadable):
-            m.d.sync += refusal.eq(Cause.BUS_ERROR)
-        for kind in commands.COMMANDS.values():
-            valid = (opcode == kind.opcode) & (entry.bits & commands.reserved_bits(kind) == 0)
-            if kind is commands.Launch:
-                valid &= _view(kind, entry.bits).constant_words <= isa.CONSTANT_WORDS
-            with m.Elif(valid):
-                m.d.sync += refusal.eq(Cause.NONE)
-        return refusal
 
-    def _launch(self, m: Module, command: Any) -> None:
-        launch = self.o.p.launch
-        m.d.comb += [
-            *(launch.setup[name].eq(command[name]) for name in launch.setup.shape().as_shape().members),
-            *(launch.grid[axis].eq(command[f"grid_{axis}"]) for axis in "xyz"),
-            launch.local_stride.eq(command.local_stride),
-            launch.constants.address.eq(command.constants),
-            launch.constants.words.eq(command.constant_words),
-            launch.invalidate_code.eq(flag(command.flags, Flag.INVALIDATE_CODE)),
-        ]
+def manner(m: Module, bits: Value) -> Any:
+    command, manner = view(commands.Command, bits), Signal(Manner)
+    m.d.comb += [
+        manner.quiet.eq(flag(command.flags, Flag.QUIET)),
+        manner.interrupt.eq(flag(command.flags, Flag.INTERRUPT)),
+        manner.host_call.eq(command.opcode == Opcode.HOST_CALL),
+    ]
+    return manner
 
-    def _job(self, m: Module, copy: Any, fill: Any) -> None:
-        job = self.o.p.job
-        m.d.comb += [
-            job.source.direct.eq(flag(copy.flags, Flag.SOURCE_DIRECT)),
-            job.destination.direct.eq(flag(copy.flags, Flag.DESTINATION_DIRECT)),
-            job.fill.eq(fill.opcode == Opcode.FILL),
-        ]
-        with m.If(job.fill):
-            m.d.comb += [job.destination.address.eq(fill.destination), job.size_bytes.eq(fill.size_bytes)]
-            m.d.comb += job.source.address.eq(fill.pattern)
-        with m.Else():
-            m.d.comb += [job.destination.address.eq(copy.destination), job.size_bytes.eq(copy.size_bytes)]
-            m.d.comb += job.source.address.eq(copy.source)
+
+def launch(m: Module, bits: Value, ticket: Any) -> Any:
+    command, launch = view(commands.Launch, bits), Signal(Launch)
+    m.d.comb += [
+        launch.ticket.eq(ticket),
+        *(launch.setup[name].eq(command[name]) for name in KernelSetup.as_shape().members if name != "kernel"),
+        *(launch[name].eq(command[name]) for name in ("local_stride", "constants", "constant_words")),
+        *(launch.grid[axis].eq(command[f"grid_{axis}"]) for axis in "xyz"),
+        launch.invalidate_code.eq(flag(command.flags, Flag.INVALIDATE_CODE)),
+        launch.exclusive.eq(flag(command.flags, Flag.EXCLUSIVE)),
+    ]
+    return launch
+
+
+def transfer(m: Module, bits: Value, ticket: Any) -> Any:
+    """A fill is read as a copy: its pattern lies where the source does, and the source's pitch is reserved."""
+    command, transfer = view(commands.Copy, bits), Signal(Transfer)
+    m.d.comb += [transfer.ticket.eq(ticket), transfer.fill.eq(command.opcode == Opcode.FILL)]
+    m.d.comb += [transfer[name].eq(command[name]) for name in ("priority", "size_bytes", "rows")]
+    for name, direct in (("source", Flag.SOURCE_DIRECT), ("destination", Flag.DESTINATION_DIRECT)):
+        side = transfer[name]
+        m.d.comb += [side.address.eq(command[name]), side.pitch.eq(command[f"{name}_pitch"])]
+        m.d.comb += side.direct.eq(flag(command.flags, direct))
+    return transfer

@@ -6,49 +6,49 @@ Reads and writes are served apart, each one at a time, and every response is OKA
 
 from typing import Any
 
-from amaranth import Cat, Const, Module, Signal, Value
-from amaranth.lib import wiring
+from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
-from baikal.arch import registers
 from baikal.arch.registers import REGISTERS, WORD_BYTES, Access, Register
 from baikal.hdl.fabric.bus import axi4_lite
 from baikal.hdl.streams import wire
 
 _WORD_BITS = 8 * WORD_BYTES
 _BYTE_OF_WORD = exact_log2(WORD_BYTES)
-_CLEARED_BY_ABORT = (registers.DOORBELL, registers.INTERRUPT_STATUS)
+
+
+def member(register: Register) -> wiring.Member:
+    """A register as the device sees it. A strobe's bits are high for one cycle."""
+    if register.access is Access.POST:
+        return Out(stream.Signature(register.bits))
+    return (In if register.access in (Access.READ, Access.COUNTER) else Out)(register.bits)
 
 
 class RegisterBlock(wiring.Component):
-    """Each register but the constants is a member, named in lower case: an input if the host can only read it.
+    """Each register but the constants is a `member`, named in lower case.
 
-    A strobe's bits are high for one cycle. The bits of a register that the host clears are set by `set_NAME`.
+    The bits of a register that the host clears are set by `set_NAME`, and all fall with the strobe `clear`.
     """
 
     def __init__(self, constants: dict[Register, int]) -> None:
         self._constants = constants
-        members = {"bus": In(axi4_lite()), "clear": In(1)}  # strobe: the last step of an abort
+        members = {"bus": In(axi4_lite()), "clear": In(1)}
         for register in REGISTERS:
-            name = register.name.lower()
-            if register.access in (Access.READ, Access.COUNTER):
-                members[name] = In(register.bits)
-            elif register.access is not Access.CONSTANT:
-                members[name] = Out(register.bits)
+            if register.access is not Access.CONSTANT:
+                members[register.name.lower()] = member(register)
             if register.access is Access.CLEAR:
-                members[f"set_{name}"] = In(register.bits)
+                members[f"set_{register.name.lower()}"] = In(register.bits)
         super().__init__(members)
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         self._serve_reads(m)
         self._serve_writes(m)
-        with m.If(self.clear):
-            m.d.sync += [self._value(register).eq(0) for register in _CLEARED_BY_ABORT]
         return m
 
-    def _value(self, register: Register) -> Value:
+    def _value(self, register: Register) -> Any:
         if register.access is Access.CONSTANT:
             return Const(self._constants[register], register.bits)
         return getattr(self, register.name.lower())
@@ -83,7 +83,7 @@ class RegisterBlock(wiring.Component):
                             m.d.sync += data.eq(latched_high)
                         elif register.access is Access.COUNTER:
                             m.d.sync += Cat(data, latched_high).eq(value)
-                        elif register.access is not Access.STROBE:
+                        elif register.access not in (Access.STROBE, Access.POST):
                             m.d.sync += data.eq(value[number * _WORD_BITS :])
 
     def _serve_writes(self, m: Module) -> None:
@@ -91,6 +91,7 @@ class RegisterBlock(wiring.Component):
         word = Signal(len(bus.awaddr) - _BYTE_OF_WORD, name="write_word", reset_less=True)
         data = Signal(_WORD_BITS, name="write_data", reset_less=True)
         lanes = Signal(WORD_BYTES, name="write_lanes")  # not zero for one cycle of each write
+        posts = [self._value(register) for register in REGISTERS if register.access is Access.POST]
         m.d.sync += lanes.eq(0)
         with m.FSM(name="write"):
             with m.State("WAIT"), m.If(bus.awvalid & bus.wvalid):
@@ -99,7 +100,7 @@ class RegisterBlock(wiring.Component):
             with m.State("STORE"):
                 m.d.comb += [bus.awready.eq(1), bus.wready.eq(1)]
                 m.next = "SETTLE"
-            with m.State("SETTLE"):
+            with m.State("SETTLE"), m.If(~Cat(post.valid for post in posts).any()):
                 m.next = "RESPOND"
             with m.State("RESPOND"):
                 m.d.comb += bus.bvalid.eq(1)
@@ -107,7 +108,7 @@ class RegisterBlock(wiring.Component):
                     m.next = "WAIT"
 
         for register in REGISTERS:
-            if register.access in (Access.READ_WRITE, Access.CLEAR, Access.STROBE):
+            if register.access in (Access.READ_WRITE, Access.CLEAR, Access.STROBE, Access.POST):
                 written = Cat(lanes & (word == offset // WORD_BYTES).replicate(WORD_BYTES) for offset in register.words)
                 written = wire(m, written, f"{register.name.lower()}_lanes")
                 self._store(m, register, written, data.replicate(len(register.words)))
@@ -117,8 +118,12 @@ class RegisterBlock(wiring.Component):
         ones = data & Cat(lane.replicate(8) for lane in lanes)
         if register.access is Access.STROBE:
             m.d.sync += value.eq(ones)
+        elif register.access is Access.POST:
+            m.d.comb += value.payload.eq(data)
+            m.d.sync += value.valid.eq(lanes.all() | value.valid & ~value.ready)
         elif register.access is Access.CLEAR:
-            m.d.sync += value.eq(value & ~ones | getattr(self, f"set_{register.name.lower()}"))
+            events = getattr(self, f"set_{register.name.lower()}")
+            m.d.sync += value.eq(Mux(self.clear, 0, value & ~ones | events))
         else:
             for number, lane in enumerate(lanes):
                 bits = slice(max(8 * number, exact_log2(register.alignment)), min(8 * number + 8, register.bits))

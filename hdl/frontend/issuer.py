@@ -1,0 +1,101 @@
+"""Hands released commands to their engines.
+
+It takes a command from a ready list only when that command's engine has room for it, so one that must wait holds up
+no other. Stages: choose a list; take its first command; read the body, a beat a cycle; offer it.
+"""
+
+from typing import Any
+
+from amaranth import Array, Cat, Module, Signal
+from amaranth.lib import stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from baikal.arch.config import PRIORITIES
+from baikal.hdl.frontend import parser
+from baikal.hdl.frontend.layouts import COMMAND_BEATS, Beat, End, Engine, Launch, Route, Start, Transfer
+from baikal.hdl.frontend.ready_lists import ReadyLists
+from baikal.hdl.frontend.share import Share
+from baikal.hdl.frontend.tickets import SLOTS, Ticket, slot_of
+from baikal.hdl.ram import Ram
+from baikal.hdl.streams import delayed, flow
+
+
+class Issuer(wiring.Component):
+    def __init__(self) -> None:
+        self._lists = ReadyLists()
+        super().__init__(
+            {
+                "body": In(flow(Beat)),
+                "released": In(self._lists.push.signature.flip()),
+                # The rooms are levels, by priority. They fall only after their engine has been given something.
+                "launch": Out(flow(Launch)),
+                "launch_room": In(PRIORITIES),
+                "transfer": Out(flow(Transfer)),
+                "transfer_room": In(PRIORITIES),
+                "end": Out(stream.Signature(End)),  # of a command that needs no engine
+                "start": Out(flow(Start)),
+                "pause": In(1),
+                "busy": Out(1),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.lists = lists = self._lists
+        m.submodules.share = share = Share()
+        wiring.connect(m, wiring.flipped(self.released), lists.push)
+        route, ticket = Signal(Route, reset_less=True), Signal(Ticket, reset_less=True)
+        beat = Signal(range(COMMAND_BEATS))
+        bodies = Ram(m, "bodies", self.body.p.data.shape(), SLOTS * COMMAND_BEATS)
+        bodies.write(self.body.valid, Cat(self.body.p.number, self.body.p.slot), self.body.p.data)
+        bits = parser.command_register()
+        m.d.comb += [
+            lists.pop.payload.eq(route),
+            self.launch.payload.eq(parser.launch(m, bits, ticket)),
+            self.transfer.payload.eq(parser.transfer(m, bits, ticket)),
+            self.end.p.ticket.eq(ticket),
+            self.start.p.ticket.eq(ticket),
+            self.start.p.manner.eq(parser.manner(m, bits)),
+        ]
+        engines = self._choices(m, lists.filled, share.requests)
+
+        with m.FSM() as fsm:
+            with m.State("CHOOSE"), m.If(share.requests.any() & ~self.pause):
+                m.d.comb += share.granted.eq(1)
+                m.d.sync += [route.priority.eq(share.choice), route.engine.eq(engines[share.choice])]
+                m.next = "TAKE"
+            with m.State("TAKE"):
+                m.d.comb += lists.pop.valid.eq(1)
+                m.d.sync += ticket.eq(lists.first)
+                with m.If(lists.pop.ready):
+                    m.next = "READ"
+            with m.State("READ"):
+                m.d.sync += beat.eq(beat + 1)
+                with m.If(beat == COMMAND_BEATS - 1):
+                    m.next = "LAST_BEAT"
+            with m.State("LAST_BEAT"):
+                m.next = "OFFER"
+            with m.State("OFFER"):
+                m.d.comb += [
+                    self.launch.valid.eq(route.engine == Engine.KERNELS),
+                    self.transfer.valid.eq(route.engine == Engine.MOVER),
+                    self.end.valid.eq(route.engine == Engine.NONE),
+                    self.start.valid.eq(~self.end.valid | self.end.ready),
+                ]
+                with m.If(self.start.valid):
+                    m.next = "CHOOSE"
+        word = bodies.read(Cat(beat, slot_of(ticket)))
+        with m.If(delayed(m, fsm.ongoing("READ"), "has_read")):
+            m.d.sync += bits.eq(parser.shifted_in(bits, word))
+        m.d.comb += self.busy.eq(lists.filled.any() | ~fsm.ongoing("CHOOSE"))
+        return m
+
+    def _choices(self, m: Module, filled: Signal, requests: Signal) -> Array:
+        """For each priority, an engine that has both room and work."""
+        rooms = {Engine.NONE: [1] * PRIORITIES, Engine.MOVER: self.transfer_room, Engine.KERNELS: self.launch_room}
+        engines = [Signal(Engine.as_shape(), name=f"engine_{priority}") for priority in range(PRIORITIES)]
+        for priority, chosen in enumerate(engines):
+            for engine, room in rooms.items():
+                with m.If(filled[Route.const({"priority": priority, "engine": engine}).as_bits()] & room[priority]):
+                    m.d.comb += [requests[priority].eq(1), chosen.eq(engine)]
+        return Array(engines)

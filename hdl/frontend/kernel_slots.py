@@ -1,0 +1,129 @@
+"""A kernel from its start to its end: it gets a slot, every SM is told of it, and it is counted and timed.
+
+The last slot is only for an urgent kernel, which takes that one first.
+"""
+
+from typing import Any
+
+from amaranth import Array, Cat, Module, Mux, Signal
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from baikal.arch import registers
+from baikal.arch.config import PRIORITIES, URGENT, Config
+from baikal.hdl.frontend.layouts import Constants, End, Grid, Launch
+from baikal.hdl.frontend.tickets import Ticket, slot_of
+from baikal.hdl.interfaces import KERNEL_BITS, KernelSetup
+from baikal.hdl.masks import index_of, lowest, only
+from baikal.hdl.ram import Ram
+from baikal.hdl.streams import delayed, flow, taken, wire
+
+
+class KernelSlots(wiring.Component):
+    """A kernel whose constants are unreadable starts no block, and no other is taken."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        super().__init__(
+            {
+                "launch": In(flow(Launch)),
+                "room": Out(PRIORITIES),
+                "load": Out(stream.Signature(Constants)),  # ready again when the constants are in the SMs
+                "load_failed": In(1),
+                "loading": Out(Ticket),
+                "setups": Out(flow(KernelSetup)).array(config.sms),
+                "invalidate_code": Out(1),
+                "grid": Out(flow(Grid)),
+                "running": In(config.kernels),  # level, from the cycle after `grid`: blocks are left or resident
+                "retired": In(flow(KERNEL_BITS)).array(config.sms),
+                "end": Out(stream.Signature(End)),
+                "tickets": Out(data.ArrayLayout(Ticket, config.kernels)),
+                "used": Out(config.kernels),
+                "clock": In(64),
+                "watchdog": In(registers.WATCHDOG.bits),
+                "overdue": Out(flow(range(config.kernels))),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        kernels = self._config.kernels
+        free = wire(m, ~self.used, "free")
+        takes_last = (self.launch.p.setup.priority == URGENT) & free[-1]
+        claimed = wire(m, Mux(self.launch.valid, Mux(takes_last, 1 << kernels - 1, lowest(free)), 0), "claimed")
+        m.d.sync += self.used.eq(self.used & ~self._finish(m, self._prepare(m, index_of(claimed)), claimed) | claimed)
+
+        tickets = Signal.like(self.tickets, reset_less=True)
+        m.d.comb += self.tickets.eq(tickets)
+        for ticket, claims in zip(tickets, claimed, strict=True):
+            with m.If(claims):
+                m.d.sync += ticket.eq(self.launch.p.ticket)
+        self._watch(m, index_of(claimed))
+        return m
+
+    def _prepare(self, m: Module, slot: Any) -> Any:
+        """Returns the mask of the slot that is being prepared."""
+        launch = Signal(Launch, reset_less=True)
+        setup, load, grid = launch.setup, self.load.p, self.grid.p
+        sm = Signal(range(len(self.setups)))
+        m.d.comb += [port.payload.eq(setup) for port in self.setups]
+        m.d.comb += [load.slot.eq(slot_of(launch.ticket)), load.kernel.eq(setup.kernel), self.loading.eq(launch.ticket)]
+        m.d.comb += [load.address.eq(launch.constants), load.words.eq(launch.constant_words)]
+        m.d.comb += [grid.kernel.eq(setup.kernel), grid.priority.eq(setup.priority)]
+        m.d.comb += [grid.size.eq(launch.grid), grid.exclusive.eq(launch.exclusive)]
+        m.d.sync += self.invalidate_code.eq(self.launch.valid & self.launch.p.invalidate_code)
+
+        with m.FSM() as fsm:
+            with m.State("IDLE"):
+                m.d.comb += self.room.eq((~self.used[:-1]).any().replicate(PRIORITIES))
+                m.d.comb += self.room[URGENT].eq(~self.used.all())
+                with m.If(self.launch.valid):
+                    m.d.sync += [launch.eq(self.launch.payload), setup.kernel.eq(slot), sm.eq(0)]
+                    m.next = "LOAD"
+            with m.State("LOAD"):
+                m.d.comb += self.load.valid.eq(1)
+                with m.If(self.load.ready):
+                    m.next = "SET_UP"
+            with m.State("SET_UP"):
+                m.d.comb += [port.valid.eq(sm == number) for number, port in enumerate(self.setups)]
+                m.d.sync += [setup.local_base.eq(setup.local_base + launch.local_stride), sm.eq(sm + 1)]
+                with m.If(sm == len(self.setups) - 1):
+                    m.next = "LOADING"
+            with m.State("LOADING"), m.If(self.load.ready & ~self.load_failed):
+                m.d.comb += self.grid.valid.eq(Cat(launch.grid[axis] != 0 for axis in "xyz").all())
+                m.next = "IDLE"
+        return only(setup.kernel, self._config.kernels, ~fsm.ongoing("IDLE"))
+
+    def _finish(self, m: Module, preparing: Any, claimed: Signal) -> Any:
+        """Returns the mask of the slot that falls free.
+
+        An SM reports a fault up to two cycles after it has ceased to be busy. With the register in `running` and the
+        two here, the fault is on record before the kernel's end can be.
+        """
+        kernels = self._config.kernels
+        counts = [Signal(64, name=f"instructions_{number}", reset_less=True) for number in range(kernels)]
+        for number, count in enumerate(counts):
+            gain = delayed(m, sum(sm.valid & (sm.payload == number) for sm in self.retired), f"gain_{number}")
+            m.d.sync += count.eq(count + gain)
+            with m.If(claimed[number]):
+                m.d.sync += count.eq(0)
+
+        ending, done = Signal(range(kernels)), Signal(kernels)
+        freed = wire(m, only(ending, kernels, taken(self.end)), "freed")
+        m.d.sync += done.eq(self.used & ~preparing & ~self.running & ~freed)
+        m.d.comb += [self.end.p.ticket.eq(self.tickets[ending]), self.end.p.warp_instructions.eq(Array(counts)[ending])]
+        with m.If(~self.end.valid):
+            m.d.sync += [self.end.valid.eq(done.any()), ending.eq(index_of(lowest(done)))]
+        with m.Elif(self.end.ready):
+            m.d.sync += self.end.valid.eq(0)
+        return freed
+
+    def _watch(self, m: Module, slot: Any) -> None:
+        """Looks at one slot in each cycle."""
+        kernels, bits = self._config.kernels, len(self.watchdog)
+        starts, watched = Ram(m, "starts", bits, kernels), Signal(range(kernels))
+        starts.write(self.launch.valid, slot, self.clock)
+        age = delayed(m, (self.clock[:bits] - starts.peek(watched))[:bits], "age")
+        armed = delayed(m, self.used.bit_select(watched, 1) & self.watchdog.any(), "armed", reset=True)
+        m.d.sync += [watched.eq(watched + 1), self.overdue.valid.eq(armed & (age > self.watchdog))]
+        m.d.comb += self.overdue.payload.eq(watched - 2)

@@ -1,0 +1,140 @@
+"""The dependency tracker: it releases a command when all those that it waits for have ended.
+
+Command `n` of a queue lives in slot `n % window` of that queue's own slots, so no queue can crowd out another. A slot's
+commands end in order, and counting them tells for any ticket whether it has ended, however old it is or however far
+ahead. A command watches one unmet edge at a time, by joining a linked list at the slot that the edge names. When a
+command ends, each member of its slot's list goes on checking its edges, and is released or joins a list again.
+
+Everything is in RAM, and one machine walks it: 2 cycles for an end, 3 for each command that it wakes or that enters,
+and 2 for each edge checked.
+"""
+
+from typing import Any
+
+from amaranth import Cat, Module, Signal
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from baikal.arch.commands import MAX_WAITS
+from baikal.hdl.frontend.tickets import Geometry, number_of, slot_of
+from baikal.hdl.masks import lowest
+from baikal.hdl.ram import Ram
+from baikal.hdl.streams import flow, wire
+
+
+class Tracker(wiring.Component):
+    """`tag` is the shape of what a command carries from `enter` to `release`."""
+
+    def __init__(self, geometry: Geometry, tag: Any) -> None:
+        ticket = geometry.ticket
+        self._geometry = geometry
+        self._command = data.StructLayout({"ticket": ticket, "waits": data.ArrayLayout(ticket, MAX_WAITS), "tag": tag})
+        # In the order in which they are checked: the nearest predecessor, likeliest to end last, comes last.
+        self._edges = data.StructLayout({"waits": MAX_WAITS, "before": geometry.window - 1})
+        entry = {"command": self._command, "waits": range(MAX_WAITS + 1), "after": geometry.window - 1}
+        super().__init__(
+            {
+                # Only a command for which `vacant` has been high, once.
+                "enter": In(stream.Signature(data.StructLayout(entry))),
+                "probe": In(ticket),
+                "vacant": Out(1),  # level, once `cleared`: the command before `probe` in its slot has ended
+                "cleared": Out(1),
+                "release": Out(flow(data.StructLayout({"ticket": ticket, "tag": tag}))),
+                # Only for a released command, once. With `hold`, it does not end until it comes through `unhold`.
+                "end": In(stream.Signature(data.StructLayout({"ticket": ticket, "hold": 1}))),
+                "unhold": In(stream.Signature(ticket)),  # any ticket at all
+                "vacated": Out(flow(range(geometry.queues))),
+                "busy": Out(1),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        slots, ticket = self._geometry.slots, self._geometry.ticket
+        link = data.StructLayout({"slot": range(slots), "valid": 1})
+        state = data.StructLayout({"generation": ticket["generation"].shape, "held": 1})
+        watch = data.StructLayout({"unmet": self._edges, "next": link})
+        states, heads = Ram(m, "states", state, slots), Ram(m, "heads", link, slots)
+        commands, watches = Ram(m, "commands", self._command, slots), Ram(m, "watches", watch, slots)
+
+        # The command under examination, and the next of those that an end has woken.
+        command = Signal(self._command, reset_less=True)
+        unmet = Signal(self._edges, reset_less=True)
+        woken = Signal(link)
+        # The ticket whose slot is read and written: that of an edge, or of an end.
+        target = Signal(ticket)
+        holds, asked = Signal(reset_less=True), Signal(reset_less=True)
+        found, head = states.peek(slot_of(target)), heads.peek(slot_of(target))
+        new_state, new_head, sets_state, sets_head, watching = Signal(state), Signal(link), Signal(), Signal(), Signal()
+        states.write(sets_state, slot_of(target), new_state)
+        heads.write(sets_head, slot_of(target), new_head)
+        watches.write(watching, slot_of(command.ticket), Cat(unmet, head))
+        commands.write(self.enter.valid & self.enter.ready, slot_of(self.enter.p.command.ticket), self.enter.p.command)
+        stored_command, stored_watch = commands.read(woken.slot), watches.peek(woken.slot)
+        m.d.comb += self.vacant.eq(states.peek(slot_of(self.probe)).generation == self.probe.generation)
+        m.d.comb += [self.release.p.ticket.eq(command.ticket), self.release.p.tag.eq(command.tag)]
+
+        with m.FSM() as fsm:
+            with m.State("CLEAR"):
+                m.d.comb += [sets_state.eq(1), sets_head.eq(1)]
+                m.d.sync += slot_of(target).eq(slot_of(target) + 1)
+                with m.If(slot_of(target).all()):
+                    m.next = "IDLE"
+            with m.State("IDLE"):
+                with m.If(woken.valid):
+                    m.next = "WAKE"
+                with m.Elif(self.end.valid):
+                    m.d.comb += self.end.ready.eq(1)
+                    m.d.sync += [target.eq(self.end.p.ticket), holds.eq(self.end.p.hold), asked.eq(0)]
+                    m.next = "END"
+                with m.Elif(self.unhold.valid):
+                    m.d.comb += self.unhold.ready.eq(1)
+                    m.d.sync += [target.eq(self.unhold.payload), holds.eq(0), asked.eq(1)]
+                    m.next = "END"
+                with m.Elif(self.enter.valid):
+                    m.d.comb += self.enter.ready.eq(1)
+                    m.d.sync += [command.eq(self.enter.p.command), unmet.before.eq(self.enter.p.after[::-1])]
+                    m.d.sync += unmet.waits.eq((1 << self.enter.p.waits) - 1)
+                    m.next = "PICK"
+            with m.State("END"):
+                m.d.comb += [new_state.generation.eq(target.generation + ~holds), new_state.held.eq(holds)]
+                m.d.comb += self.vacated.payload.eq(target.queue)
+                with m.If(holds):
+                    m.d.comb += sets_state.eq(1)
+                with m.Elif(~asked | found.held & (found.generation == target.generation)):
+                    m.d.comb += [sets_state.eq(1), sets_head.eq(1), self.vacated.valid.eq(1)]
+                    m.d.sync += woken.eq(head)
+                m.next = "IDLE"
+            with m.State("WAKE"):
+                m.d.sync += [command.eq(stored_command), unmet.eq(stored_watch.unmet), woken.eq(stored_watch.next)]
+                m.next = "PICK"
+            with m.State("PICK"):
+                self._aim(m, target, command, unmet)
+                m.next = "CHECK"
+                with m.If(unmet.as_value() == 0):
+                    m.d.comb += self.release.valid.eq(1)
+                    m.next = "IDLE"
+            with m.State("CHECK"):
+                m.d.comb += new_head.eq(Cat(slot_of(command.ticket), 1))
+                lead = (target.generation - found.generation)[: len(found.generation)]
+                with m.If(lead[-1]):
+                    m.d.sync += unmet.eq(unmet.as_value() & unmet.as_value() - 1)
+                    m.next = "PICK"
+                with m.Else():
+                    m.d.comb += [sets_head.eq(1), watching.eq(1)]
+                    m.next = "IDLE"
+        m.d.comb += self.cleared.eq(~fsm.ongoing("CLEAR"))
+        m.d.comb += self.busy.eq(self.cleared & ~fsm.ongoing("IDLE") | woken.valid)
+        return m
+
+    def _aim(self, m: Module, target: Any, command: Any, unmet: Any) -> None:
+        """Sets `target` to the ticket that the first unmet edge names."""
+        edge = self._edges(wire(m, lowest(unmet.as_value()), "edge"))
+        distance = Signal(range(self._geometry.window))
+        for number, chosen in enumerate(edge.before):
+            with m.If(chosen):
+                m.d.comb += distance.eq(len(edge.before) - number)
+        m.d.sync += [number_of(target).eq(number_of(command.ticket) - distance), target.queue.eq(command.ticket.queue)]
+        for chosen, ticket in zip(edge.waits, command.waits, strict=True):
+            with m.If(chosen):
+                m.d.sync += target.eq(ticket)
