@@ -1,4 +1,4 @@
-"""The whole device: front end, DMA engine and SMs, joined by the fabric to four AXI4 ports."""
+"""The whole device: front end, DMA engine, SMs and MMU, joined by the fabric to four AXI4 ports."""
 
 from typing import Any
 
@@ -12,6 +12,7 @@ from baikal.hdl.dma import DmaEngine
 from baikal.hdl.fabric import MemoryPort, bus
 from baikal.hdl.frontend import Frontend
 from baikal.hdl.memory import AtomicUnit
+from baikal.hdl.mmu import Mmu
 from baikal.hdl.sm import Multiprocessor
 
 
@@ -38,20 +39,25 @@ class Core(wiring.Component):
         m.submodules.frontend = frontend = Frontend(self._config, build_hash=self._build_hash)
         m.submodules.dma = dma = DmaEngine()
         m.submodules.atomics = atomics = AtomicUnit(self._config)
+        m.submodules.mmu = mmu = Mmu(self._config.sms + 1)
         connect(m, flipped(self.s_axil), frontend.host)
         connect(m, frontend.dma, dma.control)
-        m.d.comb += [self.irq.eq(frontend.irq), self.busy.eq(frontend.busy)]
+        connect(m, mmu.tlbs[-1], dma.mmu)
+        self._connect_mmu(m, frontend, mmu)
+        m.d.comb += [self.irq.eq(frontend.irq), self.busy.eq(frontend.busy | mmu.invalidating)]
 
         # Every SM uses every port. The other masters are spread so that no port has more than one of their writers.
-        readers = [[dma.readers[0]], [dma.readers[1]], [frontend.commands], [frontend.constants]]
+        readers = [[dma.readers[0]], [dma.readers[1]], [frontend.commands, dma.walker], [frontend.constants]]
         writers = [[frontend.records], [dma.writers[0]], [dma.writers[1]], []]
         for index in range(self._config.sms):
             m.submodules[f"sm_{index}"] = sm = Multiprocessor(self._config, index, trace=self._traced)
             connect(m, frontend.sms[index], sm.control)
             connect(m, sm.atomic, atomics.clients[index])
+            connect(m, mmu.tlbs[index], sm.mmu)
             if self._traced:
                 connect(m, sm.trace, flipped(self.trace[index]))
             readers[-1 - index].append(sm.code)
+            readers[index].append(sm.walker)
             for number, master in enumerate(sm.memory):
                 readers[number].append(master)
                 writers[number].append(master)
@@ -61,3 +67,13 @@ class Core(wiring.Component):
             connect(m, port.bus, flipped(outside))
             m.d.comb += port.base.eq(frontend.memory_base)
         return m
+
+    def _connect_mmu(self, m: Module, frontend: Frontend, mmu: Mmu) -> None:
+        m.d.comb += [
+            mmu.page_directory.eq(frontend.page_directory),
+            mmu.invalidate_pages.eq(frontend.invalidate_pages),
+            mmu.forget.eq(frontend.sms[0].replay | frontend.sms[0].halt),
+            frontend.invalidating.eq(mmu.invalidating),
+            frontend.page_fault_count.eq(mmu.page_fault_count),
+            *(getattr(frontend, f"page_fault_{n}").eq(fault) for n, fault in enumerate(mmu.page_faults)),
+        ]

@@ -95,8 +95,6 @@ def sm_control(config: Config) -> wiring.Signature:
             "invalidate_code": Out(1),
             # Strobe: a warp of this kernel has executed an instruction.
             "retired": In(flow(KERNEL_BITS)),
-            # The bytes of the heap that are mapped, a multiple of 4 KiB: see `arch.window`.
-            "heap_bytes": Out(32),
             "clock": Out(64),
         }
     )
@@ -197,8 +195,6 @@ def memory_pipe(config: Config) -> wiring.Signature:
             "writing": In(config.kernels),
             # Strobe, at any time: invalidate the L1, and the fills in flight as far as later loads are concerned.
             "invalidate": Out(1),
-            # Level, which changes only while idle or before a replay.
-            "heap_bytes": Out(32),
         }
     )
 

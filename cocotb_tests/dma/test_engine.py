@@ -8,13 +8,17 @@ import pytest
 from cocotb.triggers import ClockCycles, RisingEdge
 
 from baikal.arch.faults import Cause
+from baikal.arch.pages import LARGE_PAGE_BYTES
 from baikal.arch.window import HEAP_BASE
 from baikal.hdl.dma import DmaEngine
 from cocotb_tests.fabric.memory import Memory
+from cocotb_tests.mmu.tables import PageTable, invalidate
 from cocotb_tests.support import StreamDriver, StreamMonitor, parameters, run_bench, start, until
 
 PAGE = 4096
 HALF = 16 * PAGE
+END = 2 * HALF + 8 * PAGE
+"""Of memory. The page table lies after the two halves."""
 LATENCY = 64
 
 
@@ -24,11 +28,14 @@ class Bench:
         await start(dut)
         self = cls()
         self.dut = dut
-        self.memory = Memory(dut, ["readers0", "readers1", "writers0", "writers1"], size=2 * HALF, **timing)
+        self.memory = Memory(dut, ["readers0", "readers1", "writers0", "writers1", "walker"], size=END, **timing)
         self.expected = bytearray(self.memory.contents)
         self.jobs = StreamDriver(dut, "control_job")
         self.faults = StreamMonitor(dut, "control_fault")
-        dut.control_heap_bytes.value = 2 * HALF
+        self.table = PageTable(2 * HALF, self.memory.contents, self.expected)
+        self.table.map(HEAP_BASE, 0, LARGE_PAGE_BYTES)
+        dut.mmu_directory.value = self.table.directory
+        await until(dut, lambda: not dut.mmu_invalidating.value)
         return self
 
     async def submit(self, destination, source, size, *, fill=False, direct=True):
@@ -60,7 +67,7 @@ class Bench:
 
     async def fill(self, destination, size):
         pattern = random.randbytes(4)
-        self.expected[destination : destination + size] = (pattern * size)[:size]
+        self.expected[destination : destination + size] = (pattern * (size + 1))[destination % 4 :][:size]
         return await self._run(destination, int.from_bytes(pattern, "little"), size, fill=True)
 
     async def _run(self, destination, source, size, fill):
@@ -121,6 +128,8 @@ async def nothing_to_move(dut):
 @cocotb.test()
 async def latency_and_throughput(dut):
     bench = await Bench.start(dut, latency=LATENCY)
+    await bench.submit(0, 0, 16, direct=False)  # for the TLB
+    await bench.finish()
     small = await bench.copy(HALF, 0, 16)
     size = 8 * PAGE
     aligned = await bench.copy(HALF, 0, size)
@@ -135,10 +144,10 @@ async def latency_and_throughput(dut):
 
 @cocotb.test()
 @cocotb.parametrize(side=["source", "destination"])
-async def parks_where_the_heap_ends(dut, side):
+async def parks_at_an_unmapped_page(dut, side):
     bench = await Bench.start(dut, stall=0.2)
     end = HALF + PAGE
-    dut.control_heap_bytes.value = end
+    bench.table.map_range(HEAP_BASE, 0, end)
     destination, source = (5, end - 700) if side == "source" else (end - 700, 5)
     await bench.submit(destination, source, 1000, direct=False)
     for _ in range(2):
@@ -149,7 +158,7 @@ async def parks_where_the_heap_ends(dut, side):
         bench.check()
         assert not dut.control_idle.value
         if len(bench.faults.items) == 2:
-            dut.control_heap_bytes.value = end + PAGE
+            bench.table.map(HEAP_BASE + end, end)
         await bench.pulse(dut.control_replay)
     await bench.finish()
     bench.expect_copy(destination, source, 1000)
@@ -164,8 +173,56 @@ async def below_the_heap_is_unmapped(dut):
     (fault,) = await bench.faults.take(1)
     assert (fault.cause, fault.address) == (Cause.UNMAPPED, HEAP_BASE - 1)
     await bench.halt()
-    assert bench.memory.bursts == 0
+    bench.check()
     await bench.copy(HALF, 1, 100)
+
+
+@cocotb.test()
+async def permissions(dut):
+    bench = await Bench.start(dut)
+    bench.table.map(HEAP_BASE, 0, writable=False)
+    bench.table.map(HEAP_BASE + PAGE, PAGE, readable=False)
+    for destination, source, culprit in ((100, 0, 100), (PAGE + 100, PAGE, PAGE)):
+        await bench.submit(destination, source, 10, direct=False)
+        await until(dut, lambda: bench.faults.items)
+        assert [(fault.cause, fault.address) for fault in bench.faults.items] == [(Cause.UNMAPPED, HEAP_BASE + culprit)]
+        await bench.halt()
+    await bench.submit(PAGE, 0, 10, direct=False)
+    await bench.finish()
+    await bench.submit(PAGE + 4, 0, 4, fill=True, direct=False)
+    await bench.finish()
+    bench.expect_copy(PAGE, 0, 10)
+    bench.expected[PAGE + 4 : PAGE + 8] = bytes(4)
+    bench.check()
+
+
+@cocotb.test()
+async def a_page_table_that_cannot_be_read(dut):
+    bench = await Bench.start(dut)
+    dut.mmu_directory.value = 1 << 30
+    await bench.submit(HALF, 0, 100, direct=False)
+    assert (await bench.faults.take(1))[0].cause == Cause.BUS_ERROR
+    await bench.halt()
+    bench.check()
+
+
+@cocotb.test()
+async def an_invalidation_waits_for_the_old_pages(dut):
+    """The destination moves in the middle of a copy. Each byte must reach one of the two places."""
+    bench = await Bench.start(dut, stall=0.3, latency=700)
+    size, moved = 4 * PAGE, HALF + 8 * PAGE
+    bench.table.map_range(HEAP_BASE, 0, 2 * HALF)
+    await bench.submit(HALF, 0, size, direct=False)
+    await until(dut, lambda: bench.memory.bursts > 6)
+    bench.table.map_range(HEAP_BASE + HALF, moved, size)
+    await invalidate(dut)
+    old = bench.memory.contents[HALF : HALF + size]
+    done = next(at for at in range(0, size, 256) if old[at : at + 256] != bench.expected[at : at + 256])
+    await until(dut, lambda: dut.control_idle.value, timeout=50_000)
+    assert done
+    bench.expect_copy(HALF, 0, done)
+    bench.expect_copy(moved + done, done, size - done)
+    bench.check()
 
 
 @cocotb.test()
@@ -173,7 +230,7 @@ async def below_the_heap_is_unmapped(dut):
 async def bus_error(dut, side):
     """What could not be read is never written."""
     bench = await Bench.start(dut, stall=0.2)
-    outside = 2 * HALF
+    outside = END
     await bench.submit(*((0, outside) if side == "source" else (outside, 0)), 1 << 30)
     assert (await bench.faults.take(1))[0].cause == Cause.BUS_ERROR
     await until(dut, lambda: bench.memory.open == 0)

@@ -1,30 +1,29 @@
 """A memory that takes every liberty AXI allows: a write stays invisible until its response, a read takes its data
 when it is asked, and the ports keep no order among themselves."""
 
+import functools
 import random
 from collections import deque
 
 import cocotb
 from cocotb.triggers import RisingEdge
 
-from baikal.arch.config import MEMORY_PORTS
 from baikal.hdl.axi import DATA_BYTES, Response
 from cocotb_tests.support import cycle
 
-_PINS = "awvalid awready awaddr awlen wvalid wready wdata wstrb wlast bvalid bready bresp"
-_PINS += " arvalid arready araddr arlen rvalid rready rdata rresp rlast"
-
 
 class Dram:
-    """`reads` and `writes` list the bursts as (address, beats). Addresses beyond `contents` get DECERR."""
+    """`reads`, `writes` and `walks` list the bursts as (address, beats). Addresses beyond `contents` get DECERR."""
 
-    def __init__(self, dut, contents, *, prefix="memory", latency=(64, 64), stall=0.0):
+    def __init__(self, dut, contents, ports, *, walker, latency=(64, 64), stall=0.0):
         self.contents = contents
         self.latency = latency
         self.stall = stall
-        self.reads, self.writes = [], []
+        self.reads, self.writes, self.walks = [], [], []
+        self.priorities = set()
         self.open_reads = self.most_open_reads = 0
-        self._ports = [_Port(self, dut, f"{prefix}{number}") for number in range(MEMORY_PORTS)]
+        self._ports = [_Port(self, dut, prefix, self.reads) for prefix in ports]
+        self._walker = _Port(self, dut, walker, self.walks)
         cocotb.start_soon(self._run(dut))
 
     def due(self, now):
@@ -38,25 +37,26 @@ class Dram:
         while True:
             await edge
             now = cycle()
+            self._walker.read(now)
             for port in self._ports:
                 port.read(now)
                 port.write(now)
 
 
 class _Port:
-    def __init__(self, dram, dut, prefix):
-        self._dram = dram
-        self._pins = {name: dut[f"{prefix}_{name}"] for name in _PINS.split()}
+    def __init__(self, dram, dut, prefix, reads):
+        self._dram, self._reads = dram, reads
+        self._pin = functools.cache(lambda name: dut[f"{prefix}_{name}"])
         self._driven = {}
         self._answers, self._addresses, self._bursts, self._responses = deque(), deque(), deque(), deque()
         self._beats = []
 
     def _get(self, name):
-        return int(self._pins[name].value)
+        return int(self._pin(name).value)
 
     def _set(self, name, value):
         if self._driven.get(name) != value:
-            self._pins[name].value = self._driven[name] = int(value)
+            self._pin(name).value = self._driven[name] = int(value)
 
     def _takes(self, channel):
         taken = self._driven.get(f"{channel}ready") and self._get(f"{channel}valid")
@@ -68,14 +68,17 @@ class _Port:
 
     def read(self, now):
         dram = self._dram
+        fills = self._reads is dram.reads
         if self._driven.get("rvalid"):
             assert self._get("rready"), "R was stalled"
-            dram.open_reads -= self._driven["rlast"]
+            dram.open_reads -= self._driven["rlast"] * fills
         if self._takes("ar"):
             address, beats, due = self._get("araddr"), self._get("arlen") + 1, dram.due(now)
-            dram.reads.append((address, beats))
-            dram.open_reads += 1
+            self._reads.append((address, beats))
+            dram.open_reads += fills
             dram.most_open_reads = max(dram.most_open_reads, dram.open_reads)
+            if fills:
+                dram.priorities.add(("read", self._get("arpriority")))
             for beat, at in enumerate(range(address, address + beats * DATA_BYTES, DATA_BYTES), start=1):
                 data = int.from_bytes(dram.contents[at : at + DATA_BYTES], "little")
                 self._answers.append((due, data, self._response(at), beat == beats))
@@ -90,6 +93,7 @@ class _Port:
         assert not self._driven.get("bvalid") or self._get("bready"), "B was stalled"
         if self._takes("aw"):
             self._addresses.append((self._get("awaddr"), self._get("awlen") + 1))
+            dram.priorities.add(("write", self._get("awpriority")))
         if self._takes("w"):
             self._beats.append((self._get("wdata").to_bytes(DATA_BYTES, "little"), self._get("wstrb")))
             if self._get("wlast"):

@@ -2,15 +2,14 @@
 
 import random
 
+from baikal.arch.config import PRIORITIES
 from baikal.arch.isa import Op
 from baikal.arch.modifiers import Atomic, Shuffle, Size, Space
 from baikal.arch.window import HEAP_BASE, LOCAL_BASE, SHARED_BASE
-from cocotb_tests.memory.reference import ALL, THREADS, FaultError, Instruction
+from cocotb_tests.memory.reference import ALL, LOCAL_BYTES, SHARED_BYTES, THREADS, FaultError, Instruction
 
-HEAP_BYTES = 1 << 20
-SHARED_BYTES = 1024
+HEAP_BYTES = 2 << 20
 SHARED_BASES = (0, 1152)
-LOCAL_BYTES = 64
 LOCAL_BASES = (HEAP_BASE, HEAP_BASE + 2048)
 
 
@@ -67,6 +66,7 @@ def random_instruction(reference):
     instruction.size = random.choice((Size.B32, Size.B64) if op == Op.ATOM else list(Size))
     instruction.atomic = random.choice(list(Atomic))
     instruction.signed = random.random() < 0.5 and (op != Op.ATOM or instruction.atomic in (Atomic.MIN, Atomic.MAX))
+    instruction.kernel, instruction.priority = random.randrange(4), random.randrange(PRIORITIES)
     instruction.volatile = random.random() < 0.1
     instruction.discards = random.random() < (0.3 if op == Op.ATOM else 0.02)
     instruction.shared_base, instruction.local_base = random.choice(SHARED_BASES), random.choice(LOCAL_BASES)

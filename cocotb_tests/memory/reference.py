@@ -9,10 +9,13 @@ from baikal.arch.isa import Op
 from baikal.arch.modifiers import Access, Atomic, Shuffle, Size, Space
 from baikal.arch.opcodes import registers_for
 from baikal.arch.window import APERTURE_BYTES, HEAP_BASE, LOCAL_BASE, SHARED_BASE
+from cocotb_tests.mmu.tables import PageTable
 
 WORD = 0xFFFFFFFF
 ALL = 0xFFFFFFFF
 THREADS = range(WARP_SIZE)
+SHARED_BYTES = 1024
+LOCAL_BYTES = 64
 
 
 @dataclass
@@ -31,7 +34,11 @@ class Instruction:
     acquire: bool = False
     discards: bool = False
     mask: int = ALL
+    kernel: int = 0
+    priority: int = 0
     shared_base: int = 0
+    shared_bytes: int = SHARED_BYTES
+    local_bytes: int = LOCAL_BYTES
     local_base: int = HEAP_BASE
 
     @property
@@ -97,9 +104,7 @@ def _updated(instruction, old, operands):
 class Reference:
     device: bytearray
     shared: bytearray
-    shared_bytes: int
-    local_bytes: int
-    heap_bytes: int
+    table: PageTable
 
     def locate(self, instruction, thread):
         """The memory that holds a thread's bytes, and where."""
@@ -111,16 +116,23 @@ class Reference:
             space = {SHARED_BASE: Space.SHARED, LOCAL_BASE: Space.LOCAL}.get(address & -APERTURE_BYTES, Space.GLOBAL)
             offset = address if space == Space.GLOBAL else address % APERTURE_BYTES
         if space == Space.SHARED:
-            if offset + size > self.shared_bytes:
+            if offset + size > instruction.shared_bytes:
                 raise FaultError(Cause.SHARED_RANGE, thread, address)
             return self.shared, instruction.shared_base + offset
         if space == Space.LOCAL:
-            if offset + size > self.local_bytes or instruction.op == Op.ATOM:
+            if offset + size > instruction.local_bytes or instruction.op == Op.ATOM:
                 raise FaultError(Cause.LOCAL_RANGE, thread, address)
             offset = instruction.local_base + offset // 16 * 512 + thread * 16 + offset % 16
-        if not 0 <= offset - HEAP_BASE < self.heap_bytes:
+        page = self.table.find(offset)
+        if (
+            not page
+            or (instruction.op != Op.ST and not page.readable)
+            or (instruction.op != Op.LD and not page.writable)
+        ):
             raise FaultError(Cause.UNMAPPED, thread, address)
-        return self.device, offset - HEAP_BASE
+        if offset % page.size_bytes + size > page.size_bytes - page.slack:
+            raise FaultError(Cause.OVERRUN, thread, address)
+        return self.device, page.address + offset % page.size_bytes
 
     def execute(self, instruction):
         """The results, by register and thread."""

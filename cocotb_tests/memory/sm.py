@@ -13,6 +13,8 @@ from baikal.hdl.interfaces import ROOM_DELAY, SLOT_BITS
 from cocotb_tests.memory.reference import WORD, FaultError, Instruction
 from cocotb_tests.support import StreamMonitor, cycle, until
 
+_COPIED = ("op", "mask", "writes", "kernel", "priority", "shared_base", "shared_bytes", "local_base", "local_bytes")
+
 
 @dataclass
 class Issued:
@@ -32,13 +34,15 @@ class Issued:
 
 
 class Sm:
-    """Without a `reference`, results are only recorded."""
+    """Without a `reference`, results are only recorded, and any instruction may park."""
 
     def __init__(self, dut, config, reference, *, prefix="sm", stall=0.0):
         self.reference = reference
         self.stall = stall
         self.expected_faults = []
-        self.faults = StreamMonitor(dut, f"{prefix}_fault").items
+        self._fault_port = StreamMonitor(dut, f"{prefix}_fault")
+        self._parked_at = []
+        self.faults = self._fault_port.items
         self.writes = StreamMonitor(dut, f"{prefix}_write", stall=stall, callback=self._written)
         StreamMonitor(dut, f"{prefix}_verdict", callback=self._judged)
         self._dut, self._config, self._prefix = dut, config, prefix
@@ -51,12 +55,6 @@ class Sm:
     def pin(self, name):
         return self._dut[f"{self._prefix}_{name}"]
 
-    def limit(self, **levels):
-        for name, value in levels.items():
-            self.pin(name).value = value
-            if self.reference:
-                setattr(self.reference, name, value)
-
     async def run(self, instructions):
         """Issues them as fast as the pipe allows, waits until it is idle, and returns their records."""
         records = [await self.issue(instruction) for instruction in instructions]
@@ -65,13 +63,15 @@ class Sm:
         await RisingEdge(self._dut.clk)
         await until(self._dut, lambda: self.pin("idle").value, timeout=100_000)
         assert not self._held and not self._unwritten, "idle with instructions unfinished"
+        reported_at = [at for at, fault in zip(self._fault_port.cycles, self.faults) if fault.cause == Cause.UNMAPPED]
+        assert reported_at == self._parked_at, "a replay could come before its warp has parked"
         return records
 
     async def issue(self, instruction):
         edge = RisingEdge(self._dut.clk)
         if not self._free_tag():
             await until(self._dut, self._free_tag, timeout=100_000)
-        issued = Issued(instruction, *self._free_tag(), random.randrange(self._config.rows - 3), next(self._pcs))
+        issued = Issued(instruction, *self._free_tag(), random.randrange(self._config.all_rows - 3), next(self._pcs))
         self._expect(issued)
         encoded = instruction.encode()
         for part in range(instruction.parts):
@@ -85,7 +85,7 @@ class Sm:
         return issued
 
     def _free_tag(self):
-        tags = itertools.product(range(self._config.warps), range(1 << SLOT_BITS))
+        tags = itertools.product(range(self._config.all_warps), range(1 << SLOT_BITS))
         return next((tag for tag in tags if tag[0] not in self._held and tag not in self._unwritten), None)
 
     def _expect(self, issued):
@@ -121,7 +121,7 @@ class Sm:
     def _present(self, issued, encoded, part, beat):
         instruction, (modifiers, a, b, immediate) = issued.instruction, encoded
         issued.began = issued.began or cycle() + 1
-        fields = {name: getattr(instruction, name) for name in ("op", "mask", "writes", "shared_base", "local_base")}
+        fields = {name: getattr(instruction, name) for name in _COPIED}
         fields |= dict(modifiers=modifiers, immediate=immediate, tag_warp=issued.warp, tag_slot=issued.slot)
         fields |= dict(row=issued.row, pc=issued.pc)
         self._set(**{f"instruction_{name}": value for name, value in fields.items()})
@@ -136,7 +136,11 @@ class Sm:
     def _judged(self, verdict):
         issued = self._held.pop(verdict.warp)
         issued.judged = cycle()
-        assert verdict.park == issued.parks, issued
+        assert not self.reference or verdict.park == issued.parks, issued
+        issued.parks = verdict.park
+        if issued.parks:
+            self._parked_at.append(cycle())
+            self._unwritten.pop((issued.warp, issued.slot), None)
 
     def _written(self, write):
         issued = self._unwritten.get((write.tag.warp, write.tag.slot))

@@ -5,30 +5,35 @@ import random
 import cocotb
 from amaranth import Module
 from amaranth.lib import wiring
-from amaranth.lib.wiring import In, connect, flipped
+from amaranth.lib.wiring import In, Out, connect, flipped
 from cocotb.triggers import gather
 
 from baikal.arch.config import Config
 from baikal.arch.isa import Op
 from baikal.arch.modifiers import Atomic
 from baikal.arch.window import HEAP_BASE
+from baikal.hdl import axi
 from baikal.hdl.emit import replicated
 from baikal.hdl.interfaces import memory_pipe, memory_ports
 from baikal.hdl.memory import AtomicUnit, MemoryPipe
 from baikal.hdl.memory.atomic_unit import TERM_CYCLES
+from cocotb_tests.memory.bench import PORTS
 from cocotb_tests.memory.dram import Dram
 from cocotb_tests.memory.reference import THREADS, Instruction
 from cocotb_tests.memory.sm import Sm
+from cocotb_tests.mmu.tables import PageTable
 from cocotb_tests.support import run_bench, start
 
 CONFIG = Config.parse("tiny,sms=2")
+DIRECTORY = 1 << 14
 SIDES = ("left", "right")
 
 
 class Pair(wiring.Component):
     def __init__(self):
         members = {side: In(memory_pipe(CONFIG)) for side in SIDES}
-        super().__init__(members | {f"{side}_memory": memory_ports() for side in SIDES})
+        members |= {f"{side}_memory": memory_ports() for side in SIDES}
+        super().__init__(members | {f"{side}_walker": Out(axi.signature(writes=False)) for side in SIDES})
 
     def elaborate(self, platform):
         m = Module()
@@ -37,6 +42,8 @@ class Pair(wiring.Component):
             m.submodules[f"{side}_pipe"] = pipe = replicated(MemoryPipe, CONFIG)
             connect(m, flipped(getattr(self, side)), pipe.sm)
             connect(m, pipe.atomic, client)
+            connect(m, pipe.walker, flipped(getattr(self, f"{side}_walker")))
+            m.d.comb += pipe.mmu.directory.eq(DIRECTORY)
             for inner, outer in zip(pipe.memory, getattr(self, f"{side}_memory")):
                 connect(m, inner, flipped(outer))
         return m
@@ -44,11 +51,13 @@ class Pair(wiring.Component):
 
 async def begin(dut):
     await start(dut)
-    contents = bytearray(4096)
+    contents = bytearray(4 * DIRECTORY)
+    PageTable(DIRECTORY, contents).map(HEAP_BASE, 0)
     sms = [Sm(dut, CONFIG, None, prefix=side, stall=0.1) for side in SIDES]
-    for side, sm in zip(SIDES, sms):
-        sm.limit(heap_bytes=len(contents))
-        Dram(dut, contents, prefix=f"{side}_memory", latency=(1, 80), stall=0.1)
+    for side in SIDES:
+        ports = [f"{side}_{port}" for port in PORTS]
+        Dram(dut, contents, ports, walker=f"{side}_walker", latency=(1, 80), stall=0.1)
+    await gather(*(sm.run([Instruction(Op.FENCE)]) for sm in sms))
     return sms, contents
 
 

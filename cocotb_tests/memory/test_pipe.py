@@ -13,38 +13,10 @@ from baikal.arch.modifiers import Atomic, Shuffle, Size, Space
 from baikal.arch.window import HEAP_BASE, LOCAL_BASE, SHARED_BASE
 from baikal.hdl.memory import MemoryPipe
 from baikal.hdl.memory.layouts import LINE_BYTES, Geometry
-from cocotb_tests.memory.dram import Dram
-from cocotb_tests.memory.programs import HEAP_BYTES, LOCAL_BYTES, SHARED_BASES, SHARED_BYTES, random_instruction
-from cocotb_tests.memory.reference import THREADS, Instruction, Reference
-from cocotb_tests.memory.sm import Sm
-from cocotb_tests.support import axi_ram, parameters, run_bench, start, until
-
-
-def access(op, space, start_at=0, stride=None, size=Size.B32, **fields):
-    start_at += HEAP_BASE if space == Space.GLOBAL else 0
-    stride = 1 << size if stride is None else stride
-    fields.setdefault("values", [random.getrandbits(8 << size) for _ in THREADS])
-    return Instruction(op, [start_at + thread * stride for thread in THREADS], space=space, size=size, **fields)
-
-
-async def _grant_atomics(dut):
-    while True:
-        await dut.atomic_request.value_change
-        await RisingEdge(dut.clk)
-        dut.atomic_grant.value = dut.atomic_request.value
-
-
-async def begin(dut, *, stall=0.0, latency=(64, 64), with_dram=True):
-    await start(dut)
-    cocotb.start_soon(_grant_atomics(dut))
-    config, contents = parameters().config, random.randbytes(HEAP_BYTES)
-    reference = Reference(bytearray(contents), bytearray(config.shared_bytes), 0, 0, 0)
-    sm = Sm(dut, config, reference, stall=stall)
-    sm.limit(shared_bytes=SHARED_BYTES, local_bytes=LOCAL_BYTES, heap_bytes=HEAP_BYTES)
-    dram = Dram(dut, bytearray(contents), latency=latency, stall=stall) if with_dram else None
-    starts = [(base, at) for base in SHARED_BASES for at in range(0, SHARED_BYTES, 512)]
-    await sm.run(access(Op.ST, Space.SHARED, at, size=Size.B128, shared_base=base) for base, at in starts)
-    return sm, dram
+from cocotb_tests.memory.bench import SHAPES, access, begin
+from cocotb_tests.memory.programs import HEAP_BYTES, random_instruction
+from cocotb_tests.memory.reference import LOCAL_BYTES, SHARED_BYTES, THREADS, Instruction
+from cocotb_tests.support import axi_ram, parameters, run_bench, until
 
 
 def spacing(records):
@@ -65,13 +37,13 @@ async def random_instructions(dut, stall, latency):
 
 @cocotb.test()
 async def on_cocotbext_axi(dut):
-    sm, _ = await begin(dut, with_dram=False)
+    sm, _ = await begin(dut, ports=[])
     first = axi_ram(dut, "memory0", size=HEAP_BYTES, stall=0.2)
-    first.write(0, sm.reference.device)
+    first.write(0, sm.reference.device[:HEAP_BYTES])
     for port in range(1, MEMORY_PORTS):
         axi_ram(dut, f"memory{port}", mem=first.mem, stall=0.2)
     await sm.run(random_instruction(sm.reference) for _ in range(25))
-    assert first.read(0, HEAP_BYTES) == sm.reference.device
+    assert first.read(0, HEAP_BYTES) == sm.reference.device[:HEAP_BYTES]
 
 
 @cocotb.test()
@@ -87,7 +59,7 @@ async def latencies(dut):
         (record,) = await sm.run([instruction])
         measured[name] = record.ended - record.began
     measured["verdict"] = record.judged - record.began
-    assert measured == {"shared": 16 + beats, "miss": 100 + 2 * beats, "hit": 25 + 2 * beats, "verdict": 8 + beats}
+    assert measured == {"shared": 16 + beats, "miss": 102 + 2 * beats, "hit": 27 + 2 * beats, "verdict": 10 + beats}
 
 
 @cocotb.test()
@@ -195,29 +167,38 @@ async def fence_waits_for_writes(dut):
 
 
 @cocotb.test()
-async def replay(dut):
+async def a_kernel_is_writing_until_its_own_writes_have_landed(dut):
+    sm, dram = await begin(dut, latency=(20, 100))
+    store = await sm.issue(access(Op.ST, Space.GLOBAL, stride=LINE_BYTES, kernel=2))
+    expected = sm.reference.device[:4096]
+    others = [access(Op.ST, Space.GLOBAL, 4096, stride=LINE_BYTES, kernel=1)] * 8
+    running = cocotb.start_soon(sm.run([access(Op.LD, Space.GLOBAL, 1 << 16, kernel=3), *others]))
+    await until(dut, lambda: store.judged)
+    assert int(dut.sm_writing.value) == 1 << 2
+    await until(dut, lambda: not int(dut.sm_writing.value) >> 2)
+    assert dram.contents[:4096] == expected and int(dut.sm_writing.value) == 1 << 1
+    await running
+    assert not int(dut.sm_writing.value)
+
+
+@cocotb.test()
+async def bursts_carry_the_priority(dut):
     sm, dram = await begin(dut)
-    sm.limit(heap_bytes=4096)
-    atomic = access(Op.ATOM, Space.GLOBAL, 4096 - 31 * 4)
-    (parked,) = await sm.run([atomic])
-    assert parked.parks and sm.faults == sm.expected_faults and sm.faults[0].lane == 31
-    assert not dram.reads and not dram.writes
-    sm.limit(heap_bytes=8192)
-    (replayed,) = await sm.run([atomic])
-    assert len(replayed.results) == 32 and dram.contents == sm.reference.device
+    dram.priorities.clear()
+    await sm.run([access(Op.LD, Space.GLOBAL, priority=2), access(Op.ST, Space.GLOBAL, priority=1)])
+    assert dram.priorities == {("read", 2), ("write", 1)}
 
 
 @cocotb.test()
 async def faults(dut):
     sm, dram = await begin(dut)
-    sm.limit(shared_bytes=SHARED_BYTES - 2)
     unmapped_then_misaligned = access(Op.ST, Space.GLOBAL, -4)
     unmapped_then_misaligned.addresses[1] += 1
     cases = [
         (access(Op.LD, Space.GLOBAL, stride=6), Cause.MISALIGNED),
         (access(Op.ST, Space.GLOBAL, 8, size=Size.B128, mask=1 << 31), Cause.MISALIGNED),
         (access(Op.LD, Space.SHARED, SHARED_BYTES + 1, size=Size.B16), Cause.MISALIGNED),
-        (access(Op.LD, Space.SHARED, SHARED_BYTES - 128), Cause.SHARED_RANGE),
+        (access(Op.LD, Space.SHARED, SHARED_BYTES - 128, shared_bytes=SHARED_BYTES - 1), Cause.SHARED_RANGE),
         (access(Op.ST, Space.SHARED, SHARED_BASE), Cause.SHARED_RANGE),
         (access(Op.LD, Space.GENERIC, SHARED_BASE + (1 << 20)), Cause.SHARED_RANGE),
         (access(Op.ST, Space.LOCAL, LOCAL_BYTES - 16), Cause.LOCAL_RANGE),
@@ -242,16 +223,7 @@ async def bus_error(dut, op):
     assert {(fault.cause, fault.address) for fault in sm.faults} == {(Cause.BUS_ERROR, 4096)}
 
 
-@pytest.mark.parametrize(
-    ("shape", "instructions"),
-    [
-        ("tiny", 100),
-        *(
-            pytest.param(shape, 600, marks=pytest.mark.full)
-            for shape in ("kv260", "kv260,lanes=8", "kv260,lanes=32", "tiny,lanes=16,shared_bytes=4096,misses=4")
-        ),
-    ],
-)
+@pytest.mark.parametrize(("shape", "instructions"), SHAPES)
 def test_pipe(shape, instructions):
     config = Config.parse(shape)
     run_bench(MemoryPipe(config), __file__, config=config, instructions=instructions)

@@ -16,6 +16,7 @@ from baikal.hdl.dma.channel import Channel
 from baikal.hdl.dma.jobs import PIECE_BITS, dma_control
 from baikal.hdl.dma.splitter import Splitter
 from baikal.hdl.dma.translator import Translator
+from baikal.hdl.mmu import mmu_port
 from baikal.hdl.streams import taken, wire
 
 CHANNELS = 2
@@ -27,6 +28,8 @@ class DmaEngine(wiring.Component):
     control: In(dma_control())
     readers: Out(axi.signature(writes=False)).array(CHANNELS)
     writers: Out(axi.signature(reads=False)).array(CHANNELS)
+    mmu: In(mmu_port())
+    walker: Out(axi.signature(writes=False))
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -36,14 +39,17 @@ class DmaEngine(wiring.Component):
         splitter, translator = Splitter(), Translator()
         channels = [Channel() for _ in range(CHANNELS)]
         m.submodules.splitter = ResetInserter(cancel)(splitter)
-        m.submodules.translator = ResetInserter(cancel)(translator)
+        m.submodules.translator = translator
 
         wiring.connect(m, splitter.pieces, translator.i)
+        wiring.connect(m, wiring.flipped(self.mmu), translator.mmu)
+        wiring.connect(m, translator.walker, wiring.flipped(self.walker))
         m.d.comb += [
             job.ready.eq(splitter.jobs.ready),
             splitter.jobs.valid.eq(job.valid),
             splitter.jobs.payload.eq(job.payload),
-            translator.heap_bytes.eq(control.heap_bytes),
+            translator.cancel.eq(cancel),
+            translator.drained.eq(Cat(channel.idle for channel in channels).all()),
             translator.replay.eq(control.replay),
         ]
         fill = Signal(reset_less=True)
@@ -51,6 +57,7 @@ class DmaEngine(wiring.Component):
         priority = Signal.like(job.p.priority, reset_less=True)
         with m.If(taken(job)):
             m.d.sync += [fill.eq(job.p.fill), pattern.eq(job.p.source.address), priority.eq(job.p.priority)]
+        m.d.comb += translator.fill.eq(fill)
 
         pieces = translator.o
         for number, channel in enumerate(channels):
@@ -64,12 +71,11 @@ class DmaEngine(wiring.Component):
 
         error = wire(m, Cat(channel.error for channel in channels).any(), "error")
         m.d.sync += failed.eq((failed | error) & ~control.halt)
-        empty = Cat(splitter.jobs.ready, translator.i.ready, *(channel.idle for channel in channels)).all()
+        empty = Cat(splitter.jobs.ready, translator.idle, translator.drained).all()
         m.d.sync += control.idle.eq(empty & ~taken(job) & ~failed)
 
         with m.If(error):
             m.d.comb += [control.fault.valid.eq(1), control.fault.p.cause.eq(Cause.BUS_ERROR)]
         with m.Else():
-            m.d.comb += [control.fault.valid.eq(translator.unmapped.valid), control.fault.p.cause.eq(Cause.UNMAPPED)]
-            m.d.comb += control.fault.p.address.eq(translator.unmapped.payload)
+            m.d.comb += [control.fault.valid.eq(translator.fault.valid), control.fault.p.eq(translator.fault.p)]
         return m

@@ -48,6 +48,5 @@ def dma_control() -> wiring.Signature:
             "halt": Out(1),
             "fault": In(flow(Fault)),
             "replay": Out(1),
-            "heap_bytes": Out(32),
         }
     )

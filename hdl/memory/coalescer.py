@@ -5,26 +5,23 @@ A faulty lane joins no sound one, so the first fault that translation sees is th
 
 from typing import Any
 
-from amaranth import Cat, Const, Module, Signal
+from amaranth import Cat, Const, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from baikal.hdl.memory import layouts
-from baikal.hdl.memory.layouts import OFFSET_BITS, PIECE_BITS, PIECES, Geometry
-from baikal.hdl.memory.parts import first_of, register, select
-from baikal.hdl.streams import flow, wire
+from baikal.hdl.memory.layouts import OFFSET_BITS, PIECE_BITS, Geometry
+from baikal.hdl.memory.parts import first_of, register
+from baikal.hdl.streams import wire
 
 
 class Coalescer(wiring.Component):
-    LATENCY = 2
-
     def __init__(self, geometry: Geometry) -> None:
         self._geometry = geometry
         super().__init__(
             {
                 "i": In(stream.Signature(layouts.lookup(geometry))),
-                "room": In(1),  # level: spans may be sent
-                "o": Out(flow(layouts.coalesced(geometry))),
+                "o": Out(stream.Signature(layouts.coalesced(geometry))),
             }
         )
 
@@ -48,19 +45,20 @@ class Coalescer(wiring.Component):
         rest = wire(m, pending & ~mask, "rest")
         ends = wire(m, rest == 0, "ends")
 
-        m.d.comb += self.i.ready.eq(~busy | ends & self.room)
+        room = wire(m, self.o.ready | ~self.o.valid, "room")
+        m.d.comb += self.i.ready.eq(~busy | ends & room)
         first, following = self._lead(m, self.i.p.mask, self.i.p, "first"), self._lead(m, rest, beat, "following")
         with m.If(self.i.ready):
             m.d.sync += busy.eq(self.i.valid)
             with m.If(self.i.valid):
                 m.d.sync += [beat.eq(self.i.p), pending.eq(self.i.p.mask), leader.eq(first)]
-        with m.Elif(self.room):
+        with m.Elif(room):
             m.d.sync += [pending.eq(rest), leader.eq(following)]
 
         out = register(layouts.coalesced(geometry), "out")
-        pieces = [register(range(PIECES), f"piece{lane}") for lane in lanes]
-        m.d.sync += self.o.valid.eq(busy & self.room)
-        with m.If(busy):
+        with m.If(room):
+            m.d.sync += self.o.valid.eq(busy)
+        with m.If(room & busy):
             m.d.sync += [
                 out.address.eq(address),
                 out.thread.eq(Cat(leader.lane, beat.access.beat)),
@@ -70,12 +68,12 @@ class Coalescer(wiring.Component):
                 out.span.ends_beat.eq(ends),
                 out.access.eq(beat.access),
             ]
-            for lane in lanes:
-                own = Cat(Const(lane, geometry.bank_bits), beat.access.beat)[: len(pieces[lane])]
-                m.d.sync += pieces[lane].eq(select(beat.local[lane], [_piece(beat.addresses[lane]), own]))
+            for lane, (offset, own) in enumerate(zip(out.offsets, beat.addresses, strict=True)):
+                interleaved = Cat(own[:PIECE_BITS], Const(lane, geometry.bank_bits), beat.access.beat)
+                m.d.sync += offset.eq(Mux(beat.local[lane], interleaved, own))
         touched = 0
         for lane in lanes:
-            touched |= out.span.mask[lane] << pieces[lane]
+            touched |= out.span.mask[lane] << _piece(out.offsets[lane])
         m.d.comb += [self.o.p.eq(out), self.o.p.span.pieces.eq(touched)]
         return m
 

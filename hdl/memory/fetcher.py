@@ -73,14 +73,15 @@ class Fetcher(wiring.Component):
         with m.If(taken(waiting.o)):
             m.d.sync += requested.eq(requested + 1)
         for number, (port, target) in enumerate(zip(self.ports, targets, strict=True)):
-            line = register(LINE_BITS, f"line{number}")
+            line, priority = register(LINE_BITS, f"line{number}"), register(layouts.Priority, f"priority{number}")
             m.d.comb += [
                 target.valid.eq(taken(waiting.o) & (chosen == number)),
                 target.p.eq(Cat(fetch.line, fetch.slot)),
             ]
             with m.If(port.ar.ready | ~port.ar.valid):
-                m.d.sync += [port.ar.valid.eq(target.valid), line.eq(fetch.line)]
+                m.d.sync += [port.ar.valid.eq(target.valid), line.eq(fetch.line), priority.eq(fetch.priority)]
             m.d.comb += [port.ar.p.addr.eq(line << OFFSET_BITS), port.ar.p.len.eq(PIECES - 1)]
+            m.d.comb += port.ar.p.priority.eq(priority)
 
     def _fill(self, m: Module, completions: Completions, targets: list[Any], answers: list[Any]) -> None:
         group_bits, ports = exact_log2(self._geometry.groups), range(MEMORY_PORTS)

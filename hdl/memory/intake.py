@@ -38,7 +38,6 @@ class Intake(wiring.Component):
         super().__init__(
             {
                 "i": In(memory_pipe(geometry.config).members["request"].signature),
-                "shared_bytes": In(SHARED_BITS),
                 "operands": Out(flow(layouts.operand_write(geometry))),
                 "freed": In(2),  # strobes, near and far: an instruction is done with its operands
                 "room": Out(1),  # level: for operands
@@ -58,13 +57,12 @@ class Intake(wiring.Component):
 
         addresses = self._add(m, entering, adding)
         sources = [delayed(m, self._source(m, lane), f"source{lane}", 2) for lane in range(self._geometry.lanes)]
-        shared_line = delayed(m, self.i.p.instruction.shared_base[OFFSET_BITS:], "shared_line", 2)
         command, access = delayed(m, command, "command", 2), delayed(m, access, "access", 2)
         lookup = register(layouts.lookup(self._geometry), "lookup")
         places = register(self.o.p.places.shape(), "places")
         with m.If(sorting):
             m.d.sync += lookup.access.eq(access)
-        self._sort(m, sorting, command, access, addresses, sources, shared_line, lookup, places)
+        self._sort(m, sorting, command, access, addresses, sources, lookup, places)
         self._send(m, sorted_, delayed(m, command, "sorted_command"), lookup, places)
         return m
 
@@ -100,6 +98,9 @@ class Intake(wiring.Component):
             access.volatile.eq(modifiers.volatile),
             access.warp.eq(instruction.tag.warp),
             access.pc.eq(instruction.pc),
+            access.kernel.eq(instruction.kernel),
+            access.priority.eq(instruction.priority),
+            access.local_pieces.eq(instruction.local_bytes[layouts.PIECE_BITS :]),
             access.local_line.eq(instruction.local_base[OFFSET_BITS:]),
         ]
         return command, access
@@ -171,10 +172,11 @@ class Intake(wiring.Component):
         access: Any,
         addresses: list[Any],
         sources: list[Any],
-        shared_line: Any,
         lookup: Any,
         places: Any,
     ) -> None:
+        shared_line = delayed(m, self.i.p.instruction.shared_base[OFFSET_BITS:], "shared_line", 2)
+        shared_bytes = delayed(m, self.i.p.instruction.shared_bytes, "shared_bytes", 2)
         low_bits = wire(m, size_mask(command.size), "low_bits")
         shuffles = wire(m, command.kind == Kind.SHUFFLE, "shuffles")
         generic = wire(m, access.space == Space.GENERIC, "generic")
@@ -188,7 +190,7 @@ class Intake(wiring.Component):
             shared = wire(m, all_shared | generic & (aperture == window.SHARED_BASE >> APERTURE_BITS), f"shared{lane}")
             local = wire(m, all_local | generic & (aperture == window.LOCAL_BASE >> APERTURE_BITS), f"local{lane}")
             beyond = (
-                ((address[:SHARED_BITS] | low_bits) >= self.shared_bytes)
+                ((address[:SHARED_BITS] | low_bits) >= shared_bytes)
                 | address[SHARED_BITS:APERTURE_BITS].any()
                 | all_shared & aperture.any()
             )

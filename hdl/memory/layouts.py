@@ -8,10 +8,10 @@ from amaranth.lib import data, enum
 from amaranth.utils import exact_log2
 
 from baikal.arch import isa
-from baikal.arch.config import MEMORY_PORTS, WARP_SIZE, Config
+from baikal.arch.config import MEMORY_PORTS, PRIORITIES, WARP_SIZE, Config
 from baikal.arch.modifiers import Atomic, Size, Space
 from baikal.hdl import axi
-from baikal.hdl.interfaces import memory_tag, vector
+from baikal.hdl.interfaces import LOCAL_BITS, memory_tag, vector
 
 LINE_BYTES = 128
 OFFSET_BITS = exact_log2(LINE_BYTES)
@@ -26,6 +26,7 @@ COUNT_BITS = 10
 """Fills and stores are numbered in order. The numbers wrap, and those in use at once lie close together."""
 OPERAND_WORDS = 512
 RESULT_BEATS = 32
+Priority = range(PRIORITIES)
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ def size_mask(size: Any) -> Value:
 
 def destination(geometry: Geometry) -> data.StructLayout:
     config = geometry.config
-    return data.StructLayout({"row": range(config.rows), "tag": memory_tag(config)})
+    return data.StructLayout({"row": range(config.all_rows), "tag": memory_tag(config)})
 
 
 def command(geometry: Geometry) -> data.StructLayout:
@@ -161,9 +162,12 @@ def access(geometry: Geometry) -> data.StructLayout:
             "beat": range(config.beats),
             "last": 1,
             "far": 1,
-            "warp": range(config.warps),
+            "warp": range(config.all_warps),
             "pc": isa.PC_BITS,
+            "kernel": range(config.kernels),
+            "priority": Priority,
             "local_line": LINE_BITS,
+            "local_pieces": LOCAL_BITS - PIECE_BITS,
         }
     )
 
@@ -188,13 +192,14 @@ def span(geometry: Geometry) -> data.StructLayout:
 
 
 def coalesced(geometry: Geometry) -> data.StructLayout:
-    """A span, with what is true of its lowest lane."""
-    fields = {"address": 32, "thread": range(WARP_SIZE), "local": 1, "faulty": 1}
+    """A span, with what is true of its lowest lane, and where in the line every lane is."""
+    offsets = data.ArrayLayout(OFFSET_BITS, geometry.lanes)
+    fields = {"address": 32, "thread": range(WARP_SIZE), "local": 1, "faulty": 1, "offsets": offsets}
     return data.StructLayout({**fields, "span": span(geometry), "access": access(geometry)})
 
 
 def translated(geometry: Geometry) -> data.StructLayout:
-    fields = {"line": LINE_BITS, "kind": Kind, "volatile": 1, "ends_instruction": 1}
+    fields = {"line": LINE_BITS, "kind": Kind, "volatile": 1, "priority": Priority, "ends_instruction": 1}
     return data.StructLayout({**fields, "span": span(geometry)})
 
 
@@ -202,6 +207,10 @@ class Outcome(data.Struct):
     """One for each far instruction."""
 
     cancelled: 1
+
+
+def writer(geometry: Geometry) -> data.StructLayout:
+    return data.StructLayout({"kernel": range(geometry.config.kernels), "writes": 1})
 
 
 class Progress(data.Struct):
@@ -225,13 +234,15 @@ def job(geometry: Geometry) -> data.StructLayout:
 
 def fetch(geometry: Geometry) -> data.StructLayout:
     """A line to read into the L1. If it `waits`, then not before `stores` have landed."""
-    return data.StructLayout({"line": LINE_BITS, "slot": range(geometry.cache_lines), "waits": 1, "stores": COUNT_BITS})
+    fields = {"line": LINE_BITS, "priority": Priority, "slot": range(geometry.cache_lines)}
+    return data.StructLayout({**fields, "waits": 1, "stores": COUNT_BITS})
 
 
 def store(geometry: Geometry) -> data.StructLayout:
     """Describes line `slot` of the store buffer. If it is `cached`, the L1 has that line too."""
     copy = data.StructLayout({"slot": range(geometry.cache_lines), "cached": 1})
-    return data.StructLayout({"slot": range(STORE_LINES), "line": LINE_BITS, "pieces": PIECES, "copy": copy})
+    fields = {"line": LINE_BITS, "priority": Priority, "pieces": PIECES}
+    return data.StructLayout({**fields, "slot": range(STORE_LINES), "copy": copy})
 
 
 def fill(geometry: Geometry) -> data.StructLayout:

@@ -11,12 +11,13 @@ arrive while it waits in the far queue.
 
 from typing import Any
 
-from amaranth import Cat, Module, Signal
+from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out, connect, flipped
 
 from baikal.arch.config import Config
 from baikal.arch.faults import Cause
+from baikal.hdl import axi
 from baikal.hdl.interfaces import ROOM_DELAY, memory_pipe, memory_ports
 from baikal.hdl.memory import layouts
 from baikal.hdl.memory.atomic_unit import atomic_port
@@ -32,13 +33,23 @@ from baikal.hdl.memory.sequencer import Sequencer
 from baikal.hdl.memory.store_buffer import StoreBuffer
 from baikal.hdl.memory.tags import Tags
 from baikal.hdl.memory.translator import Translator
+from baikal.hdl.memory.writers import Writers
+from baikal.hdl.mmu import mmu_port
 from baikal.hdl.streams import delayed
 
 
 class MemoryPipe(wiring.Component):
     def __init__(self, config: Config) -> None:
         self._geometry = Geometry(config)
-        super().__init__({"sm": In(memory_pipe(config)), "memory": memory_ports(), "atomic": Out(atomic_port(config))})
+        super().__init__(
+            {
+                "sm": In(memory_pipe(config)),
+                "memory": memory_ports(),
+                "atomic": Out(atomic_port(config)),
+                "mmu": In(mmu_port()),
+                "walker": Out(axi.signature(writes=False)),
+            }
+        )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -59,17 +70,17 @@ class MemoryPipe(wiring.Component):
         parts.datapath = Datapath(geometry)
         parts.store_buffer = StoreBuffer(geometry)
         parts.results = Results(geometry, Datapath.LATENCY)
+        parts.writers = Writers(geometry)
         self._queue(m, parts)
         self._look_up(m, parts)
         self._execute(m, parts)
         self._reach_memory(m, parts)
-        self._report(m, parts, self._retire(m, parts))
+        self._report(m, parts, self._retire(m, parts) | self._track_kernels(m, parts))
         return m
 
     def _queue(self, m: Module, parts: Any) -> None:
         sm, intake, geometry = self.sm, parts.intake, self._geometry
         connect(m, flipped(sm.request), intake.i)
-        m.d.comb += intake.shared_bytes.eq(sm.shared_bytes)
         for far, queue in enumerate((parts.near, parts.far)):
             m.d.comb += [queue.i.valid.eq(intake.o.valid & (intake.o.p.command.far == far)), queue.i.p.eq(intake.o.p)]
         connect(m, intake.lookup, parts.lookups.i)
@@ -87,13 +98,13 @@ class MemoryPipe(wiring.Component):
         connect(m, parts.outcomes.o, tags.outcome)
         connect(m, tags.atomic, flipped(self.atomic))
         connect(m, tags.o, parts.resolved.i)
-        most = self._geometry.queue_beats - (Coalescer.LATENCY + Translator.LATENCY + 2)
-        m.d.sync += coalescer.room.eq(parts.spans.level < most)
-        m.d.comb += [
-            translator.local_bytes.eq(self.sm.local_bytes),
-            translator.heap_bytes.eq(self.sm.heap_bytes),
-            tags.invalidate.eq(self.sm.invalidate | parts.scheduler.invalidate),
-        ]
+        connect(m, flipped(self.mmu), translator.mmu)
+        connect(m, translator.walker, flipped(self.walker))
+        m.d.sync += translator.room.eq(parts.spans.level < self._geometry.queue_beats - 3)
+        m.d.comb += translator.drained.eq(tags.drained)
+        # A frame that is mapped anew may have been rewritten, so the L1 is emptied along with the TLB.
+        invalidating = delayed(m, self.mmu.invalidating, "invalidating")
+        m.d.comb += tags.invalidate.eq(self.sm.invalidate | parts.scheduler.invalidate | invalidating)
 
     def _execute(self, m: Module, parts: Any) -> None:
         scheduler, sequencer, datapath, results = parts.scheduler, parts.sequencer, parts.datapath, parts.results
@@ -145,6 +156,22 @@ class MemoryPipe(wiring.Component):
         m.d.sync += [entered.eq(entered + (request.valid & request.p.last_part)), retired.eq(retired + left)]
         return request.valid | (entered != retired)
 
+    def _track_kernels(self, m: Module, parts: Any) -> Any:
+        """A shared access does not hold its warp, so no kernel may end while such a fault is on its way."""
+        writers, lookup = parts.writers, parts.intake.lookup
+        connect(m, parts.translator.judged, writers.judged)
+        m.d.comb += [
+            writers.tagged.eq(parts.tags.tagged),
+            writers.stores.eq(parts.tags.o.p.progress.stores),
+            writers.landed.eq(parts.store_buffer.landed),
+        ]
+        found, reported = (Signal(range(2 * self._geometry.queue_beats), name=name) for name in ("found", "reported"))
+        m.d.sync += found.eq(found + (lookup.valid & ~lookup.p.access.far))
+        m.d.sync += reported.eq(reported + parts.translator.reported)
+        faulting = delayed(m, found != reported, "faulting", reset=True)
+        m.d.comb += self.sm.writing.eq(Mux(faulting, -1, writers.writing))
+        return faulting
+
     def _report(self, m: Module, parts: Any, inside: Any) -> None:
         """The translator cannot wait, so a fence's verdict and a bus error take the cycles that it leaves."""
         sm, translator, fenced = self.sm, parts.translator, parts.scheduler.fenced
@@ -165,4 +192,4 @@ class MemoryPipe(wiring.Component):
         for error in (parts.store_buffer.error, parts.fetcher.error):
             with m.If(error.valid):
                 m.d.sync += [failed.eq(1), line.eq(error.p)]
-        m.d.sync += sm.idle.eq(~(inside | parts.results.busy | parts.tags.storing | fenced.valid | failed))
+        m.d.sync += sm.idle.eq(~(inside | parts.results.busy | ~parts.tags.drained | fenced.valid | failed))

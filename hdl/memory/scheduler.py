@@ -27,7 +27,7 @@ class Scheduler(wiring.Component):
                 "cleared": In(COUNT_BITS),
                 "landed": In(COUNT_BITS),
                 "o": Out(stream.Signature(layouts.job(geometry))),
-                "fenced": Out(stream.Signature(range(geometry.config.warps))),
+                "fenced": Out(stream.Signature(range(geometry.config.all_warps))),
                 "invalidate": Out(1),
             }
         )

@@ -52,7 +52,7 @@ class _Port(wiring.Component):
     def __init__(self) -> None:
         super().__init__(
             {
-                "i": In(flow(data.StructLayout({"burst": _Burst, "line": LINE_BITS}))),
+                "i": In(flow(data.StructLayout({"burst": _Burst, "line": LINE_BITS, "priority": layouts.Priority}))),
                 "room": Out(1),
                 "wants": Out(1),
                 "address": Out(range(STORE_LINES * PIECES)),
@@ -78,6 +78,7 @@ class _Port(wiring.Component):
             bursts.i.p.eq(arriving.burst),
             addresses.i.p.addr[PIECE_BITS:].eq(Cat(arriving.burst.first, arriving.line)),
             addresses.i.p.len.eq((arriving.burst.last - arriving.burst.first)[: len(arriving.burst.last)]),
+            addresses.i.p.priority.eq(arriving.priority),
             unanswered.i.p.eq(arriving.line),
             unanswered.o.ready.eq(bus.b.valid),
             self.answered_line.eq(unanswered.o.p),
@@ -156,8 +157,9 @@ class StoreBuffer(wiring.Component):
         return rams
 
     def _dispatch(self, m: Module, ports: list[_Port]) -> None:
-        lines = Ram(m, "lines", data.StructLayout({"line": LINE_BITS, "pieces": PIECES}), STORE_LINES)
-        lines.write(self.i.valid, self.i.p.slot, Cat(self.i.p.line, self.i.p.pieces))
+        fields = {"line": LINE_BITS, "priority": layouts.Priority, "pieces": PIECES}
+        lines = Ram(m, "lines", data.StructLayout(fields), STORE_LINES)
+        lines.write(self.i.valid, self.i.p.slot, Cat(self.i.p[name] for name in fields))
         m.submodules.completions = completions = Completions(STORE_LINES)
         count, valid = Signal(COUNT_BITS), Signal()
         entry = lines.peek(count)
@@ -167,7 +169,7 @@ class StoreBuffer(wiring.Component):
             m.d.sync += valid.eq(count != self.written)
             with m.If(count != self.written):
                 m.d.sync += [count.eq(count + 1), chosen.eq(port_of(entry.line))]
-                m.d.sync += [item.line.eq(entry.line), item.burst.slot.eq(count)]
+                m.d.sync += [item.line.eq(entry.line), item.priority.eq(entry.priority), item.burst.slot.eq(count)]
                 m.d.sync += item.burst.first.eq(index_of(lowest(entry.pieces)))
                 m.d.sync += item.burst.last.eq(~index_of(lowest(entry.pieces[::-1])))
         for number, port in enumerate(ports):

@@ -35,7 +35,8 @@ class Tags(wiring.Component):
                 "landed": In(COUNT_BITS),  # the stores that memory has answered
                 "invalidate": In(1),
                 "atomic": Out(atomic_port(geometry.config)),
-                "storing": Out(1),
+                "tagged": Out(1),  # strobe: an instruction's last span
+                "drained": Out(1),  # level: all that has been judged has had its effect on device memory
             }
         )
 
@@ -65,7 +66,8 @@ class Tags(wiring.Component):
             lease.ends.eq(goes & item.ends_instruction),
             lease.stores.eq(stores.count),
             lease.landed.eq(self.landed),
-            self.storing.eq(unlanded != 0),
+            self.tagged.eq(lease.ends),
+            self.drained.eq(~self.outcome.valid & ~valid & (unlanded == 0) & (lines.count == self.used)),
         ]
 
         # An atomic trusts only what was read while no other SM could change it.
@@ -131,6 +133,7 @@ class Tags(wiring.Component):
         with m.If(goes):
             m.d.sync += inside_beat.eq(~item.span.ends_beat)
             m.d.sync += [fetch.line.eq(item.line), fetch.slot.eq(lines.count), fetch.waits.eq(overlaps)]
+            m.d.sync += fetch.priority.eq(item.priority)
             with m.If(~inside_beat):
                 m.d.sync += fetch.stores.eq(stores.count)
         m.d.comb += self.fetch.p.eq(fetch)
@@ -145,6 +148,7 @@ class Tags(wiring.Component):
             m.d.sync += [
                 store.slot.eq(store_slot),
                 store.line.eq(item.line),
+                store.priority.eq(item.priority),
                 store.pieces.eq(item.span.pieces | Mux(plan.joins, store.pieces, 0)),
             ]
             with m.If(~plan.joins):

@@ -13,6 +13,7 @@ from amaranth.lib.wiring import In, Out, connect, flipped
 from baikal.arch.config import Config
 from baikal.hdl import axi, interfaces
 from baikal.hdl.memory import MemoryPipe, atomic_port
+from baikal.hdl.mmu import mmu_port
 from baikal.hdl.sm.pipeline import Pipeline
 
 QUIET_CYCLES = 31
@@ -28,6 +29,8 @@ class Multiprocessor(wiring.Component):
             "code": Out(axi.signature(writes=False)),
             "memory": interfaces.memory_ports(),
             "atomic": Out(atomic_port(config)),
+            "mmu": In(mmu_port()),
+            "walker": Out(axi.signature(writes=False)),
         }
         super().__init__(members | ({"trace": Out(interfaces.sm_trace(config))} if trace else {}))
 
@@ -41,6 +44,8 @@ class Multiprocessor(wiring.Component):
         connect(m, pipeline.code, flipped(self.code))
         connect(m, pipeline.memory, memory_pipe.sm)
         connect(m, memory_pipe.atomic, flipped(self.atomic))
+        connect(m, flipped(self.mmu), memory_pipe.mmu)
+        connect(m, memory_pipe.walker, flipped(self.walker))
         for ours, outer in zip(memory_pipe.memory, self.memory, strict=True):
             connect(m, ours, flipped(outer))
         if "trace" in self.signature.members:

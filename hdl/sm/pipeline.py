@@ -181,7 +181,6 @@ class Pipeline(wiring.Component):
             *(request[name].eq(getattr(beat, name)) for name in OPERANDS),
             memory.write.ready.eq(parts.registers.memory.ready),
             memory.invalidate.eq(setup.valid),
-            memory.heap_bytes.eq(self.control.heap_bytes),
             parts.issue.memory_room.eq(memory.room),
         ]
         connect(m, flipped(memory.verdict), parts.issue.verdict)

@@ -4,9 +4,10 @@ It has two levels, both in device memory. The directory has an entry for each 2 
 or names a table; a table has an entry for each 4 KiB. An entry is a little-endian `Entry` of 8 bytes, which the host
 must write in one store. Zero maps nothing.
 
-The device remembers only entries that allowed an access, and reads the table again before it reports UNMAPPED. So a
-new mapping or a wider permission needs no notice. After any other change, of `slack` too, write INVALIDATE_PAGES and
-wait for INVALIDATING to fall: from then on nothing uses the old entries, and all that did has landed.
+The device remembers tables' addresses and entries that allowed an access, and reads an entry again before it reports
+UNMAPPED. So a new mapping or a wider permission needs no notice. After any other change, of `slack` or a table's entry
+in the directory too, write INVALIDATE_PAGES and wait for INVALIDATING to fall: from then on nothing uses the old
+entries, and all that did has landed.
 """
 
 from amaranth.lib import data

@@ -1,0 +1,6 @@
+"""Virtual memory: a TLB with its own walker for each SM and the DMA engine, and the registers that they share."""
+
+from baikal.hdl.mmu.control import Mmu, mmu_port
+from baikal.hdl.mmu.tlb import Tlb
+
+__all__ = ["Mmu", "Tlb", "mmu_port"]
