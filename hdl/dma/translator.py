@@ -16,7 +16,7 @@ from baikal.hdl.streams import flow, taken
 
 
 class Translator(wiring.Component):
-    """A piece every five cycles. One that is denied waits here, having done nothing, until `replay` or `cancel`.
+    """A piece every four cycles. One that is denied waits here, having done nothing, until `replay` or `cancel`.
 
     Its `fault` gives its first offset, that of the source if both sides are denied.
     """
@@ -48,15 +48,19 @@ class Translator(wiring.Component):
             m.d.comb += [tlb.i.valid.eq(1), lookup.page.eq(place.address[PAGE_BITS:])]
             m.d.comb += [lookup[name].eq(value) for name, value in fields.items()]
 
+        def accept() -> None:
+            m.next = "IDLE"
+            with m.If(self.i.valid & ~self.cancel):
+                ask(self.i.p.source, reads=~self.i.p.source.direct & ~self.fill)
+                m.d.comb += self.i.ready.eq(tlb.i.ready)
+                m.d.sync += piece.eq(self.i.p)
+                with m.If(tlb.i.ready):
+                    m.next = "DESTINATION"
+
         with m.FSM():
             with m.State("IDLE"):
                 m.d.comb += self.idle.eq(1)
-                with m.If(self.i.valid & ~self.cancel):
-                    ask(self.i.p.source, reads=~self.i.p.source.direct & ~self.fill)
-                    m.d.comb += self.i.ready.eq(tlb.i.ready)
-                    m.d.sync += piece.eq(self.i.p)
-                    with m.If(tlb.i.ready):
-                        m.next = "DESTINATION"
+                accept()
             with m.State("SOURCE"):
                 ask(piece.source, reads=~piece.source.direct & ~self.fill)
                 with m.If(tlb.i.ready):
@@ -73,7 +77,7 @@ class Translator(wiring.Component):
                 with m.If(self.fault.valid):
                     m.next = "PARKED"
                 with m.Elif(self.o.ready | self.cancel):
-                    m.next = "IDLE"
+                    accept()
             with m.State("PARKED"):
                 with m.If(self.cancel):
                     m.next = "IDLE"
