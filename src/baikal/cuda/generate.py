@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from baikal.arch import window
+from baikal.arch import config, window
 from baikal.driver import protocol
 from baikal.driver.protocol import Field, Request
 
 _API_HEADERS = ("cuda_runtime_api.h", "cuda_profiler_api.h", "cuda_*_interop.h")
 _CONSTANTS = {
+    config: ("URGENT",),
     window: ("WINDOW_BYTES", "HEAP_BASE"),
     protocol: ("STAGING_CHUNK_BYTES", "ALLOCATION_ALIGNMENT", "COMPUTE_CAPABILITY", "MAX_GRID_X", "MAX_GRID_YZ"),
 }
@@ -45,7 +46,9 @@ def _stubs(number: int, request: Request) -> Iterator[str]:
     yield "    return cudaSuccess;\n}"
     if not request.results:
         yield f"static inline cudaError_t post_{request.name}({', '.join(arguments) or 'void'}) {{\n{prepare}"
-        yield "    return post(request_);\n}"
+        handles = ", ".join(field.name for field in request.arguments if field.name in ("stream", "event"))
+        yield f"    const void *handles_[] = {{{handles}}};"
+        yield "    return post(request_, handles_, LENGTH(handles_));\n}"
 
 
 def _is_bytes(field: Field) -> bool:

@@ -25,6 +25,7 @@ _RECEIVE_BYTES = 1 << 16
 class _Call(NamedTuple):
     request: Request
     tag: int
+    thread: int
     steps: Waiting[Any]
 
 
@@ -46,7 +47,7 @@ class Connection:
 
     @property
     def is_blocked(self) -> bool:
-        return bool(self._waiting) or not self.has_room
+        return any(call.request.name != "next_host_call" for call in self._waiting) or not self.has_room
 
     @property
     def can_resume(self) -> bool:
@@ -60,7 +61,7 @@ class Connection:
             return False
         self._received += chunk
         while len(self._received) >= HEADER.size:
-            size_bytes, tag, number, _ = HEADER.unpack_from(self._received)
+            size_bytes, tag, number, thread = HEADER.unpack_from(self._received)
             if number >= len(protocol.REQUESTS):
                 self._log.say(f"{self._session.program} does not speak this driver's protocol", failure=True)
                 return False
@@ -68,7 +69,7 @@ class Connection:
                 break
             request, payload = protocol.REQUESTS[number], bytes(self._received[HEADER.size : end])
             del self._received[:end]
-            self._advance(_Call(request, tag, self._serve(request, payload)))
+            self._advance(_Call(request, tag, thread, self._serve(request, payload)))
         return bool(chunk)
 
     def resume(self) -> None:
@@ -89,6 +90,7 @@ class Connection:
         return (yield from result) if isinstance(result, Generator) else result
 
     def _advance(self, call: _Call) -> None:
+        self._session.context.streams.thread = call.thread
         try:
             self._waiting[call] = next(call.steps)
         except StopIteration as end:
@@ -108,7 +110,8 @@ class Connection:
             self._reply(call, Error.UNKNOWN)
 
     def _reply(self, call: _Call, status: Error, results: Values = ()) -> None:
-        sticky, output = self._session.context.streams.owner.error, b""
+        streams, output = self._session.context.streams, b""
+        sticky = streams.owner.error
         if not call.tag:
             if status and not sticky:
                 self._log.say(f"an asynchronous {call.request.name} failed with {status.name}")
@@ -119,11 +122,10 @@ class Connection:
             self._session.output.clear()
         if call.request.name in protocol.SYNCHRONISING and not status:
             status, self._deferred = self._deferred, Error.SUCCESS
+        state = sticky or (protocol.CAUTIOUS if streams.capturing else 0)
         with contextlib.suppress(ConnectionError):
-            self.peer.sendall(
-                output + _message(call.tag, status, sticky, protocol.encode(results)), socket.MSG_NOSIGNAL
-            )
+            self.peer.sendall(output + _message(call.tag, status, state, protocol.encode(results)), socket.MSG_NOSIGNAL)
 
 
-def _message(tag: int, status: int, sticky: int, payload: bytes) -> bytes:
-    return HEADER.pack(len(payload), tag, status, sticky) + payload
+def _message(tag: int, status: int, state: int, payload: bytes) -> bytes:
+    return HEADER.pack(len(payload), tag, status, state) + payload

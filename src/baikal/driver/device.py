@@ -3,10 +3,10 @@
 From the bottom: the heap, which the window maps; staging, through which pageable memory is copied; code; the queue.
 """
 
-from baikal.arch import isa, registers
+from baikal.arch import isa, pages, registers
 from baikal.arch.registers import Register
 from baikal.arch.window import HEAP_BASE, WINDOW_BYTES
-from baikal.driver.allocator import Allocator, round_up
+from baikal.driver.allocator import Allocator
 from baikal.driver.protocol import ALLOCATION_ALIGNMENT
 from baikal.driver.transport import Transport
 from baikal.errors import BaikalError
@@ -17,7 +17,7 @@ CLOCK_HERTZ = 250_000_000
 
 STAGING_BYTES = 32 * MIB
 CODE_BYTES = 30 * MIB
-QUEUE_BYTES = 2 * MIB
+QUEUE_BYTES = 10 * MIB
 BURST_BYTES = 256
 _MAPPING_STEP = 2 * MIB
 
@@ -41,7 +41,9 @@ class Device:
 
         self._mapped_bytes = 0
         self.write(registers.MEMORY_BASE, self.memory.bus_address)
-        self.write(registers.HEAP_BYTES, 0)
+        self._directory = usable_bytes - pages.DIRECTORY_BYTES
+        self.store(self._directory, bytes(pages.DIRECTORY_BYTES))
+        self.write(registers.PAGE_DIRECTORY, self._directory)
 
     def read(self, register: Register) -> int:
         return register.read(self.transport.read)
@@ -59,9 +61,10 @@ class Device:
 
     def map_heap(self, end: int) -> None:
         """Lets the device reach the heap up to a window offset. What was never allocated stays unmapped, and faults."""
-        if end - HEAP_BASE > self._mapped_bytes:
-            self._mapped_bytes = round_up(end - HEAP_BASE, _MAPPING_STEP)
-            self.write(registers.HEAP_BYTES, self._mapped_bytes)
+        while self._mapped_bytes < end - HEAP_BASE:
+            entry = pages.page_entry(self._mapped_bytes).to_bytes(pages.ENTRY_BYTES, "little")
+            self.store(self._directory + pages.directory_offset(HEAP_BASE + self._mapped_bytes), entry)
+            self._mapped_bytes += _MAPPING_STEP
 
     def _check_identity(self) -> None:
         if (magic := self.read(registers.MAGIC)) != registers.MAGIC_VALUE:

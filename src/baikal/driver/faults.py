@@ -19,13 +19,13 @@ class Fault(NamedTuple):
     cause: Cause
     address: int
     pc: int
-    lane: int
+    thread: int
     sm: int
 
     @classmethod
     def read(cls, device: Device) -> Fault:
         cause = Cause(device.read(registers.FAULT_CAUSE))
-        others = (registers.FAULT_ADDRESS, registers.FAULT_PC, registers.FAULT_LANE, registers.FAULT_SM)
+        others = (registers.FAULT_ADDRESS, registers.FAULT_PC, registers.FAULT_THREAD, registers.FAULT_SM)
         return cls(cause, *map(device.read, others))
 
 
@@ -69,7 +69,7 @@ def _place(fault: Fault, kernel: Kernel | None) -> str:
     place = f"kernel {readable(kernel.name)}"
     if fault.sm == registers.NO_SM:
         return place
-    return f"{place}, {kernel.locate(fault.pc)}, lane {fault.lane}"
+    return f"{place}, {kernel.locate(fault.pc)}, thread {fault.thread}"
 
 
 def readable(name: str) -> str:

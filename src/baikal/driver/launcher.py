@@ -1,28 +1,37 @@
 """Checks a launch, and turns it into a command with its constant words."""
 
-import functools
 import math
 import struct
+from collections import Counter
 from collections.abc import Mapping
+from typing import Any, NamedTuple
 
-from baikal.arch import services
 from baikal.arch.commands import Flag, Launch
 from baikal.arch.config import WARP_SIZE, Config
 from baikal.arch.kernel import Constant, Kernel, Literal, ParameterPointer, ParameterWord, SymbolAddress, reciprocal
 from baikal.arch.kernel import Launch as Fact
+from baikal.arch.services import PRINTF_SYMBOL
 from baikal.arch.window import WINDOW_BYTES
 from baikal.driver.errors import CudaError, Error, require
 from baikal.driver.faults import readable
 from baikal.driver.memory import Memory
 from baikal.driver.modules import Function, Modules, Shape
 from baikal.driver.protocol import MAX_BLOCK_Z, MAX_GRID_X, MAX_GRID_YZ
-from baikal.driver.queue import Work
 from baikal.driver.services import MAX_LOCAL_BYTES, Services
 from baikal.driver.streams import Streams
+from baikal.driver.work import Action, Operation
 
-_PRINTF = SymbolAddress(services.PRINTF_SYMBOL)
 _WORKSPACE = struct.pack("<2I", 8, 0)
 """What `grid.sync()` expects: its own size, and the barrier's word."""
+
+
+class Launching(NamedTuple):
+    function: int
+    grid: Shape
+    block: Shape
+    dynamic_bytes: int
+    cooperative: bool
+    parameters: bytes
 
 
 class Launcher:
@@ -30,58 +39,59 @@ class Launcher:
         self._config, self._memory, self._streams = config, memory, streams
         self._modules, self._services = modules, services
         self._launches = 0
-        self._local_address = self._local_bytes = 0
+        self._local_regions: dict[int, int] = {}
+        """The address for each size of a thread's local memory."""
+        self._local_users: Counter[int] = Counter()
 
-    def launch(
-        self,
-        function: int,
-        grid_x: int,
-        grid_y: int,
-        grid_z: int,
-        block_x: int,
-        block_y: int,
-        block_z: int,
-        dynamic_bytes: int,
-        cooperative: int,
-        stream: int,
-        parameters: bytes,
-    ) -> None:
-        found, target = self._modules.functions[function], self._streams.find(stream)
-        grid, block = (grid_x, grid_y, grid_z), (block_x, block_y, block_z)
+    def launch(self, function: int, *arguments: Any) -> None:
+        dynamic_bytes, cooperative, stream, parameters = arguments[6:]
+        target = self._streams.find(stream)
+        launching = Launching(function, arguments[:3], arguments[3:6], dynamic_bytes, bool(cooperative), parameters)
+        self._streams.submit(target, self.describe(launching))
+
+    def describe(self, launching: Launching) -> Operation:
+        """It may run any number of times, though not twice at once, and must then be released."""
+        function, grid, block, dynamic_bytes, cooperative, parameters = launching
+        found = self._modules.functions[function]
         kernel = self._check(found, grid, block, dynamic_bytes, cooperative)
+        code, symbols = self._modules.load_code(found.module, kernel), self._symbols(found, kernel)
         local_bytes = kernel.local_bytes + (self._services.stack_bytes if kernel.recursive else 0)
-        local_base, local_stride = self._local_memory(local_bytes)
-        symbols = self._symbols(found, kernel)
-
         facts = self._facts(grid, block) | {Fact.DYNAMIC_SHARED_BYTES: dynamic_bytes, Fact.LOCAL_BYTES: local_bytes}
-        borrowed = {Fact.GRID_WORKSPACE: self._memory.reserve_with(_WORKSPACE)} if cooperative else {}
-        if Fact.PARAMETERS in kernel.constants:
-            borrowed[Fact.PARAMETERS] = self._memory.reserve_with(parameters)
-        facts |= borrowed
-        words = [_word(constant, facts, symbols, parameters) % WINDOW_BYTES for constant in kernel.constants]
+        releases: list[Action] = []
 
-        code, fresh = self._modules.load_code(found.module, kernel)
+        def borrow(contents: bytes) -> int:
+            address = self._memory.reserve_with(contents)
+            releases.append(lambda: self._memory.release(address))
+            return address
+
+        try:
+            local_base = self._local_memory(local_bytes, releases) if local_bytes else 0
+            if cooperative:
+                facts[Fact.GRID_WORKSPACE] = borrow(_WORKSPACE)
+            if any(constant is Fact.PARAMETERS for constant in kernel.constants):
+                facts[Fact.PARAMETERS] = borrow(parameters)
+        except CudaError:
+            for release in releases:
+                release()
+            raise
+
+        words = [_word(constant, facts, symbols, parameters) % WINDOW_BYTES for constant in kernel.constants]
         command = Launch(
-            record=0,
-            flags=Flag.INVALIDATE_CODE if fresh else 0,
+            flags=Flag.EXCLUSIVE.value if cooperative else 0,
             code=code,
-            grid_x=grid_x,
-            grid_y=grid_y,
-            grid_z=grid_z,
+            grid_x=grid[0],
+            grid_y=grid[1],
+            grid_z=grid[2],
             threads=math.prod(block),
             registers=kernel.registers,
             constant_words=len(words),
             shared_bytes=kernel.shared_bytes + dynamic_bytes,
             local_bytes=local_bytes,
             local_base=local_base,
-            local_stride=local_stride,
+            local_stride=self._local_stride(local_bytes),
         )
-        work = Work(command, kernel, struct.pack(f"<{len(words)}I", *words))
-        work.afterwards += [functools.partial(self._memory.release, address) for address in borrowed.values()]
-        if _PRINTF in kernel.constants:
-            work.exclusive = True
-            work.afterwards.append(self._services.collect_output)
-        self._streams.submit(target, work)
+        constants, prints = struct.pack(f"<{len(words)}I", *words), PRINTF_SYMBOL in symbols
+        return Operation(command, kernel, constants, prints, origin=launching, releases=releases)
 
     def _check(self, function: Function, grid: Shape, block: Shape, dynamic_bytes: int, cooperative: int) -> Kernel:
         def refuse(why: str, error: Error = Error.INVALID_VALUE) -> CudaError:
@@ -98,7 +108,7 @@ class Launcher:
         kernel = (self._modules.general_kernel if cooperative else self._modules.assemble)(function, block)
         shared_bytes = kernel.shared_bytes + dynamic_bytes
         allowed = min(
-            kernel.shared_bytes + self._modules.max_dynamic_bytes(function, kernel), self._config.shared_bytes
+            kernel.shared_bytes + self._modules.max_dynamic_bytes(function, kernel), self._config.open_shared_bytes
         )
         if shared_bytes > allowed:
             raise refuse(f"it needs {shared_bytes:,} bytes of shared memory, and may have {allowed:,}")
@@ -119,25 +129,28 @@ class Launcher:
             Fact.GRID_WORKSPACE: 0,
             Fact.GRID_ID: self._launches,
             Fact.SMS: self._config.sms,
-            Fact.WARP_SLOTS: self._config.warps,
+            Fact.WARP_SLOTS: self._config.all_warps,
         }
 
     def _symbols(self, function: Function, kernel: Kernel) -> dict[str, int]:
         names = (constant.name for constant in kernel.constants if isinstance(constant, SymbolAddress))
         return {name: function.module.variables.get(name) or self._services.address(name) for name in names}
 
-    def _local_memory(self, thread_bytes: int) -> tuple[int, int]:
-        """The base, and the stride from SM to SM. Kernels run one at a time, so they share one region."""
+    def _local_memory(self, thread_bytes: int, releases: list[Action]) -> int:
+        """Kernels whose threads need the same amount share a region, since no two have the same warp slot at once."""
         require(thread_bytes <= MAX_LOCAL_BYTES)
-        if not thread_bytes:
-            return 0, 0
-        stride = self._config.warps * WARP_SIZE * thread_bytes
-        if (needed := stride * self._config.sms) > self._local_bytes:
-            if self._local_bytes:
-                self._streams.when_idle(functools.partial(self._memory.release, self._local_address))
-                self._local_bytes = 0
-            self._local_address, self._local_bytes = self._memory.reserve(needed), needed
-        return self._memory.offset(self._local_address), stride
+        if thread_bytes not in self._local_regions:
+            for unused in [size for size in self._local_regions if not self._local_users[size]]:
+                self._memory.release(self._local_regions.pop(unused))
+            self._local_regions[thread_bytes] = self._memory.reserve(
+                self._local_stride(thread_bytes) * self._config.sms
+            )
+        self._local_users[thread_bytes] += 1
+        releases.append(lambda: self._local_users.subtract([thread_bytes]))
+        return self._memory.offset(self._local_regions[thread_bytes])
+
+    def _local_stride(self, thread_bytes: int) -> int:
+        return self._config.all_warps * WARP_SIZE * thread_bytes
 
 
 def _word(constant: Constant, facts: Mapping[Fact, int], symbols: Mapping[str, int], parameters: bytes) -> int:

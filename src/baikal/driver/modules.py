@@ -11,7 +11,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from baikal import ptx
+from baikal.arch import registers
 from baikal.arch.kernel import Kernel
+from baikal.arch.registers import Control
 from baikal.driver import fatbin
 from baikal.driver.device import Device
 from baikal.driver.errors import CudaError, Error, RefusalError, require
@@ -108,7 +110,7 @@ class Modules:
     def set_function_attribute(self, function: int, attribute: int, value: int) -> None:
         found = self.functions[function]
         if attribute == _MAX_DYNAMIC_SHARED_BYTES:
-            require(0 <= value <= self._config.shared_bytes - self.assemble(found).shared_bytes)
+            require(0 <= value <= self._config.open_shared_bytes - self.assemble(found).shared_bytes)
             found.max_dynamic_bytes = value
         else:
             require(attribute == _CARVEOUT and -1 <= value <= 100)
@@ -159,15 +161,16 @@ class Modules:
         fits = kernel.registers <= self._config.max_registers(math.prod(block))
         return kernel if fits else self.assemble(function, block)
 
-    def load_code(self, module: Module, kernel: Kernel) -> tuple[int, bool]:
-        """Where the code is, and whether it has only just been put there."""
+    def load_code(self, module: Module, kernel: Kernel) -> int:
+        """Where in device memory the code is."""
         if kernel.code in module.code:
-            return module.code[kernel.code], False
+            return module.code[kernel.code]
         if (address := self._device.code.allocate(len(kernel.code))) is None:
             raise RefusalError(Error.MEMORY_ALLOCATION, f"the device has no room for the code of {kernel.name}")
         self._device.store(address, kernel.code)
         module.code[kernel.code] = address
-        return address, True
+        self._device.write(registers.CONTROL, Control.INVALIDATE_CODE)
+        return address
 
     def close(self) -> None:
         for module in self._modules.values():

@@ -16,7 +16,10 @@ SOCKET_VARIABLE = "BAIKAL_SOCKET"
 """Holds the name of the driver's socket, in Linux's abstract namespace. A new connection is sent device memory's fd."""
 
 HEADER = struct.Struct("<QQII")
-"""Bytes that follow, tag, the request's number or the reply's status, and in a reply the context's sticky error."""
+"""Bytes that follow, and the tag. Then in a request its number and the thread's; in a reply its status, and the
+context's sticky error or else `CAUTIOUS`."""
+CAUTIOUS = 1 << 31
+"""Until a reply says otherwise, any request may fail, so none is to be posted."""
 
 STAGING_CHUNK_BYTES = 4 << 20
 """The most that one `stage` or `download` may ask for."""
@@ -73,6 +76,8 @@ def encode(values: Values) -> bytes:
 
 
 _ROWS = "size_t width, size_t height, void *stream"
+_BOX = "void *destination, size_t pitch, size_t slice_bytes"
+_EXTENT = "size_t width, size_t height, size_t depth, void *stream"
 _TABLE = {
     "session": (
         "open(void *window) -> size_t staging_offset, size_t staging_bytes",
@@ -92,9 +97,9 @@ _TABLE = {
         "memory_info() -> size_t free_bytes, size_t total_bytes",
     ),
     "transfers": (
-        f"copy(void *destination, size_t destination_pitch, const void *source, size_t source_pitch, {_ROWS})",
-        f"fill(void *destination, size_t pitch, unsigned pattern, {_ROWS})",
-        "stage(size_t size_bytes, const void *counterpart) -> size_t staged",
+        f"copy({_BOX}, const void *source, size_t source_pitch, size_t source_slice_bytes, {_EXTENT})",
+        f"fill({_BOX}, unsigned pattern, {_EXTENT})",
+        "stage(size_t size_bytes, const void *counterpart, void *stream) -> size_t staged",
         f"upload(void *destination, size_t pitch, size_t staged, {_ROWS})",
         f"download(const void *source, size_t pitch, {_ROWS}) -> size_t staged",
         "unstage(size_t staged)",
@@ -116,18 +121,38 @@ _TABLE = {
     ),
     "streams": (
         "synchronize()",
-        "create_stream(unsigned flags) -> cudaStream_t stream",
+        "drain()",
+        "create_stream(unsigned flags, int priority) -> cudaStream_t stream",
         "destroy_stream(void *stream)",
-        "stream_flags(void *stream) -> unsigned flags",
+        "describe_stream(void *stream) -> unsigned flags, int priority, unsigned long long identity",
         "query_stream(void *stream)",
         "synchronize_stream(void *stream)",
-        "wait_event(void *stream, void *event)",
+        "call_host(void *function, void *data, int is_callback, void *stream, void *alias)",
+    ),
+    "host_calls": (
+        "next_host_call(uint64_t returned)"
+        " -> uint64_t number, void *function, void *data, int is_callback, cudaStream_t stream, int status",
+    ),
+    "events": (
         "create_event(unsigned flags) -> cudaEvent_t event",
         "destroy_event(void *event)",
-        "record_event(void *event, void *stream)",
+        "record_event(void *event, void *stream, unsigned flags)",
+        "wait_event(void *stream, void *event, unsigned flags)",
         "query_event(void *event)",
         "synchronize_event(void *event)",
         "elapsed(void *start, void *end) -> int64_t nanoseconds",
+    ),
+    "pools": (
+        "allocate_async(size_t size_bytes, void *pool, void *stream) -> void *address",
+        "free_async(void *address, void *stream)",
+        "free_pooled(void *address)",
+        "device_pools() -> cudaMemPool_t standard, cudaMemPool_t current",
+        "choose_pool(void *pool)",
+        "create_pool(size_t max_bytes) -> cudaMemPool_t pool",
+        "destroy_pool(void *pool)",
+        "trim_pool(void *pool, size_t keep_bytes)",
+        "pool_attribute(void *pool, int attribute) -> uint64_t value",
+        "set_pool_attribute(void *pool, int attribute, uint64_t value)",
     ),
     "textures": (
         "create_array(Bytes descriptor, size_t width, size_t height, size_t depth, unsigned levels, unsigned flags)"
@@ -160,8 +185,8 @@ def _request(part: str, row: str) -> Request:
 REQUESTS = tuple(_request(part, row) for part, rows in _TABLE.items() for row in rows)
 """By number. Only the last result may be `Bytes`."""
 
-SYNCHRONISING = frozenset({"synchronize", "synchronize_stream", "synchronize_event"})
+SYNCHRONISING = frozenset({"synchronize", "drain", "synchronize_stream", "synchronize_event"})
 """These also report the failure of an earlier posted request."""
 PRINTING = SYNCHRONISING | {"query_stream", "query_event", "download", "reset", "unload_module"}
 """Before the reply to these comes what kernels have printed. A program unloads its modules as it exits."""
-DESPITE_STICKY_ERROR = frozenset({"describe_device", "attribute", "reset", "refuse", "unload_module"})
+DESPITE_STICKY_ERROR = frozenset({"describe_device", "attribute", "reset", "refuse", "next_host_call", "unload_module"})

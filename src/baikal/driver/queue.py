@@ -1,185 +1,253 @@
-"""The device's command queue: submission, completion, faults and the watchdog.
+"""Work on its way through the device: submission, completion and faults.
 
-Work waits in a backlog until the ring has room. The only way to stop a kernel is to abort the whole ring, so the ring
-holds the work of one owner at a time: another context never loses work to a fault or to a program that has gone.
+Work goes to the device as soon as all that it waits for is there, and the device resolves the rest. So the oldest work
+on the device can always run, and the hardware queues, which chains borrow, always come free again.
+
+The only way to stop a kernel is to abort every queue, so the device holds the work of one owner at a time: a context
+never loses work to another's fault, or to a program that has gone.
 """
 
 from __future__ import annotations
 
-import dataclasses
+import functools
+import itertools
 import time
-from collections import deque
-from collections.abc import Callable
-from dataclasses import dataclass, field
 
-from baikal.arch import isa, registers
-from baikal.arch.commands import COMMAND_BYTES, RECORD_BYTES, Command, Flag, Launch, Record
+from baikal.arch import registers
+from baikal.arch.commands import QUEUES, RECORD_BYTES, Record, split_ticket
+from baikal.arch.config import URGENT
 from baikal.arch.faults import Cause
-from baikal.arch.kernel import Kernel
 from baikal.arch.registers import Control, Interrupt, Status
-from baikal.driver import faults
+from baikal.driver import faults, ring
 from baikal.driver.device import Device
 from baikal.driver.errors import Error, Log
+from baikal.driver.ring import Ring
 from baikal.driver.statistics import Statistics
+from baikal.driver.work import Chain, Operation, Owner, Work, latest
 
-ENTRIES = 256
-_CONSTANT_BYTES = 4 * isa.CONSTANT_WORDS
+_RECORDS = QUEUES * ring.MAX_COMMANDS
 _COUNT_MODULUS = 1 << 32
 _ABORT_POLL_SECONDS = 0.001
-
-
-@dataclass(eq=False)
-class Owner:
-    """A context, as far as the queue knows it."""
-
-    error: Error = Error.SUCCESS
-    """Sticky: once set, the owner has no work and takes none."""
-    pending: int = 0
-
-
-@dataclass(eq=False)
-class Work:
-    """A command, but for the addresses of its record and constants, which come with its place in the ring."""
-
-    command: Command
-    kernel: Kernel | None = None
-    constants: bytes = b""
-    exclusive: bool = False
-    """Whether later work must wait until `afterwards` has run."""
-    afterwards: list[Callable[[], object]] = field(default_factory=list)
-    """Called when the work has ended or been dropped."""
-    owner: Owner = field(init=False)
-    done: bool = False
-    record: Record | None = None
-    """Stays None if it is dropped."""
+_BOTH_INTERRUPTS = Interrupt.COMPLETION | Interrupt.FAULT
 
 
 class Queue:
     def __init__(self, device: Device, log: Log, statistics: Statistics, watchdog: int | None = None) -> None:
         """`watchdog` is the most cycles that a kernel may take."""
         self._device, self._log, self._statistics, self._watchdog = device, log, statistics, watchdog
-        self._backlog: deque[Work] = deque()
-        self._ring: deque[Work] = deque()
-        self._completed = 0
-        self._started = 0
-        """The cycle at which the oldest work in the ring began, kept only for the watchdog."""
-        self._records = device.queue_base + ENTRIES * COMMAND_BYTES
-        self._constants = self._records + ENTRIES * RECORD_BYTES
+        self._serials = itertools.count()
+        self._waiting: dict[Chain, None] = {}
+        """The chains that have a backlog, in the order in which they got it."""
+        self._calling: set[Work] = set()
+        """Host functions that a program is running."""
+        self._owner: Owner | None = None
+        self._records = device.queue_base + ring.AREA_BYTES
+        self._start_afresh()
         device.write(registers.QUEUE_BASE, device.queue_base)
-        device.write(registers.QUEUE_ENTRIES, ENTRIES)
-        device.write(registers.INTERRUPT_ENABLE, Interrupt.COMPLETION | Interrupt.FAULT)
+        device.write(registers.RECORD_BASE, self._records)
+        device.write(registers.RECORD_ENTRIES, _RECORDS)
+        device.write(registers.WATCHDOG, min(watchdog or 0, (1 << registers.WATCHDOG.bits) - 1))
+        device.write(registers.INTERRUPT_ENABLE, _BOTH_INTERRUPTS)
         device.transport.arm_interrupt()
 
     @property
     def running(self) -> Work | None:
-        return self._ring[0] if self._ring else None
+        """The oldest work on the device."""
+        return min(filter(None, (each.oldest for each in self._held.values())), key=_serial, default=None)
 
-    def submit(self, owner: Owner, work: Work) -> None:
-        work.owner = owner
-        owner.pending += 1
-        if owner.error:
-            self._finish(work)
+    @property
+    def owner(self) -> Owner | None:
+        """The one that was last activated."""
+        return self._owner
+
+    def submit(self, chain: Chain, work: Work) -> Work:
+        """Nothing reaches the device before the next `flush`."""
+        work.chain, work.serial = chain, next(self._serials)
+        chain.owner.pending += 1
+        if chain.owner.error:
+            self._discard(work)
         else:
-            self._backlog.append(work)
-            self._feed()
+            chain.backlog.append(work)
+            self._waiting[chain] = None
+        return work
+
+    def flush(self) -> None:
+        """Gives the device all that it can take."""
+        touched: dict[Ring, None] = {}
+        while sum(self._advance(chain, touched) for chain in sorted(self._waiting, key=_rank)):
+            pass
+        # What came first starts last, so that the host is done with a graph before its first node runs.
+        for each in reversed(touched):
+            each.ring_doorbell()
 
     def abandon(self, owner: Owner) -> None:
         """For an owner that has gone."""
-        if kernel := next((w.kernel for w in (*self._ring, *self._backlog) if w.owner is owner and w.kernel), None):
+        if owner.pending:
+            self._retire()
+        operations = (operation for work in self._unfinished(owner) for operation in work.operations)
+        if kernel := next((operation.kernel for operation in operations if operation.kernel), None):
             self._log.say(f"the program ended without waiting for kernel {faults.readable(kernel.name)}")
-        self._drop(owner)
+        self.fail(owner, Error.LAUNCH_FAILURE)
+
+    def fail(self, owner: Owner, error: Error) -> None:
+        """Stops and forgets all the owner's work."""
+        owner.error = owner.error or error
+        dropped = self._unfinished(owner)
+        for chain in [chain for chain in self._waiting if chain.owner is owner]:
+            chain.backlog.clear()
+            del self._waiting[chain]
+        if self._held and self._owner is owner:
+            self._abort()
+        for work in dropped:
+            self._discard(work)
 
     def serve_interrupt(self) -> None:
-        self._device.write(registers.INTERRUPT_STATUS, Interrupt.COMPLETION | Interrupt.FAULT)
-        # In this order: a fault stops the queue, so the count that is read after it tells whose fault it is.
-        cause = Cause(self._device.read(registers.FAULT_CAUSE))
+        self._device.write(registers.INTERRUPT_STATUS, _BOTH_INTERRUPTS)
+        # In this order: what ended before a fault is not its victim.
+        cause = self._device.read(registers.FAULT_CAUSE)
         self._retire()
-        if cause and (work := self.running):
-            error, explanation = faults.explain(faults.Fault.read(self._device), work.kernel)
-            if explanation:
-                self._log.say(explanation)
-            self._fail(work.owner, error)
-        self._feed()
+        if cause and self._owner and not (cause == Cause.UNMAPPED and self._owner.serve_page_faults()):
+            self.report_fault()
         self._device.transport.arm_interrupt()
 
-    def watch(self) -> int:
-        """Stops a kernel that has outlasted the watchdog, and returns the cycle. To be called now and then."""
-        now = self._device.read(registers.CYCLES)
-        self._retire()
-        if work := self.running:
-            self._check_duration(work, now - self._started)
-        self._feed()
-        return now
+    def report_fault(self) -> None:
+        """Fails the device's owner for the fault that the registers hold."""
+        fault = faults.Fault.read(self._device)
+        operation = self.operation(self._device.read(registers.FAULT_TICKET))
+        kernel = operation.kernel if operation else None
+        if fault.cause == Cause.TIMEOUT:
+            name = faults.readable(kernel.name) if kernel else "unknown"
+            self._log.say(f"kernel {name} did not end within the watchdog's {self._watchdog:,} cycles", failure=True)
+            error = Error.LAUNCH_TIMEOUT
+        else:
+            error, explanation = faults.explain(fault, kernel)
+            if explanation:
+                self._log.say(explanation)
+        if self._owner:
+            self.fail(self._owner, error)
 
-    def _feed(self) -> None:
-        queued = len(self._ring)
-        while self._backlog and self._admits(self._backlog[0]):
-            work = self._backlog.popleft()
-            self._place(work, (self._completed + len(self._ring)) % ENTRIES)
-            self._ring.append(work)
-        if len(self._ring) > queued:
-            if self._watchdog and not queued:
-                self._started = self._device.read(registers.CYCLES)
-            self._device.write(registers.DOORBELL, (self._completed + len(self._ring)) % _COUNT_MODULUS)
+    def operation(self, ticket: int) -> Operation | None:
+        """Of a command that has started and whose work has not ended."""
+        return self._rings[split_ticket(ticket)[0]].operation(ticket)
 
-    def _admits(self, work: Work) -> bool:
-        if not self._ring:
+    def _advance(self, chain: Chain, touched: dict[Ring, None]) -> bool:
+        """Moves as much of a chain's backlog on as can go, and says whether any did."""
+        moved = False
+        while chain.backlog:
+            work = chain.backlog[0]
+            if function := work.host_function:
+                if work not in self._calling and chain not in self._held and not latest(work.waits):
+                    self._calling.add(work)
+                    chain.owner.call_host(function, functools.partial(self._returned, work))
+                break
+            if not (target := self._ring_for(work)):
+                break
+            self._place(chain.backlog.popleft(), target)
+            touched[target], moved = None, True
+        if not chain.backlog:
+            self._waiting.pop(chain, None)
+        return moved
+
+    def _returned(self, work: Work) -> None:
+        if not work.done:
+            self._finish(work.chain.backlog.popleft())
+
+    def _ring_for(self, work: Work) -> Ring | None:
+        chain = work.chain
+        if not _may_follow(work) or (self._held and self._must_yield(chain)):
+            return None
+        if held := self._held.get(chain):
+            # Output is collected between the kernels of a chain, so that the buffer holds only one's.
+            return held if held.has_room(work) and not (chain in self._printing and work.prints) else None
+        # Each priority leaves a queue to every higher one, and to paging.
+        return self._free[-1] if len(self._free) > (0 if chain.paging else 1 + URGENT - chain.priority) else None
+
+    def _must_yield(self, chain: Chain) -> bool:
+        """Whether the device has another owner, or is to be drained for one."""
+        if chain.owner is not self._owner:
             return True
-        return len(self._ring) < ENTRIES and self._ring[-1].owner is work.owner and not self._ring[-1].exclusive
+        rivals = (other.backlog[0] for other in self._waiting if other.owner is not self._owner and other.backlog)
+        return not chain.paging and any(not work.host_function and _may_follow(work) for work in rivals)
 
-    def _place(self, work: Work, slot: int) -> None:
-        changes = {"flags": work.command.flags | Flag.INTERRUPT, "record": self._records + slot * RECORD_BYTES}
-        if isinstance(work.command, Launch):
-            changes["constants"] = self._constants + slot * _CONSTANT_BYTES
-            self._device.store(changes["constants"], work.constants)
-        entry = dataclasses.replace(work.command, **changes).pack()
-        self._device.store(self._device.queue_base + slot * COMMAND_BYTES, entry)
+    def _place(self, work: Work, target: Ring) -> None:
+        chain = work.chain
+        if chain.owner is not self._owner:
+            self._owner = chain.owner
+            chain.owner.activate()
+        if chain not in self._held:
+            self._held[chain] = self._free.pop()
+        if work.prints:
+            self._printing[chain] = work
+        target.place(work, [w.ticket for w in latest(work.waits) if w.ticket is not None and w.chain is not chain])
 
     def _retire(self) -> None:
-        count = (self._device.read(registers.COMPLETED) - self._completed) % _COUNT_MODULUS
-        while count and self._ring:
-            work = self._ring.popleft()
-            address = self._records + self._completed % ENTRIES * RECORD_BYTES
-            work.record = record = Record.unpack(self._device.load(address, RECORD_BYTES))
-            count, self._completed, self._started = count - 1, self._completed + 1, record.end
-            self._statistics.add(work.command, work.kernel, record)
-            self._finish(work)
-            if not self._check_duration(work, record.end - record.start):
-                return
+        for _ in range((self._device.read(registers.COMPLETED) - self._completed) % _COUNT_MODULUS):
+            address = self._records + self._completed % _RECORDS * RECORD_BYTES
+            record = Record.unpack(self._device.load(address, RECORD_BYTES))
+            self._completed += 1
+            source = self._rings[split_ticket(record.ticket)[0]]
+            if (operation := source.operation(record.ticket)) and self._owner:
+                self._statistics.add(operation.command, operation.kernel, record)
+                if operation.host_function:
+                    release = functools.partial(self._release, source.oldest, record.ticket)
+                    self._owner.call_host(operation.host_function, release)
+            if (work := source.oldest) and work.ticket == record.ticket:
+                source.pop().record = record
+                if not source.oldest:
+                    self._free.append(self._held.pop(work.chain))
+                self._finish(work)
 
-    def _check_duration(self, work: Work, cycles: int) -> bool:
-        if not (work.kernel and self._watchdog and cycles > self._watchdog):
-            return True
-        name = faults.readable(work.kernel.name)
-        self._log.say(f"kernel {name} did not end within the watchdog's {self._watchdog:,} cycles", failure=True)
-        self._fail(work.owner, Error.LAUNCH_TIMEOUT)
-        return False
+    def _release(self, work: Work | None, ticket: int) -> None:
+        if work and not work.done:
+            self._device.write(registers.RELEASE, ticket)
 
-    def _fail(self, owner: Owner, error: Error) -> None:
-        owner.error = error
-        self._drop(owner)
-
-    def _drop(self, owner: Owner) -> None:
-        """Stops and forgets all the owner's work."""
-        dropped = [work for work in self._backlog if work.owner is owner]
-        self._backlog = deque(work for work in self._backlog if work.owner is not owner)
-        if self._ring and self._ring[0].owner is owner:
-            self._abort()
-            dropped[:0] = self._ring
-            self._ring.clear()
-        for work in dropped:
-            self._finish(work)
-        self._feed()
+    def _unfinished(self, owner: Owner) -> list[Work]:
+        works = [work for chain, held in self._held.items() if chain.owner is owner for work in held.works]
+        works += [work for chain in self._waiting if chain.owner is owner for work in chain.backlog]
+        return sorted(works, key=_serial)
 
     def _abort(self) -> None:
         self._device.write(registers.CONTROL, Control.ABORT)
         while self._device.read(registers.STATUS) & Status.ABORTING:
             time.sleep(_ABORT_POLL_SECONDS)
+        if self._printing and self._owner:
+            self._owner.collect_output()
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self._rings = [Ring(self._device, index) for index in range(QUEUES)]
+        self._free = self._rings[::-1]
+        self._held: dict[Chain, Ring] = {}
+        self._printing: dict[Chain, Work] = {}
         self._completed = 0
 
-    @staticmethod
-    def _finish(work: Work) -> None:
-        work.done = True
-        work.owner.pending -= 1
+    def _discard(self, work: Work) -> None:
+        function = work.host_function
+        if function and function.stream is not None and work not in self._calling:
+            work.chain.owner.call_host(function, lambda: None)
+        self._finish(work)
+
+    def _finish(self, work: Work) -> None:
+        owner = work.chain.owner
+        work.done, work.waits = True, ()
+        owner.pending -= 1
+        self._calling.discard(work)
+        if self._printing.get(work.chain) is work:
+            del self._printing[work.chain]
+            if not self._printing:
+                owner.collect_output()
         for action in work.afterwards:
             action()
+
+
+def _may_follow(work: Work) -> bool:
+    return all(other.done or other.ticket is not None for other in work.waits)
+
+
+def _serial(work: Work) -> int:
+    return work.serial
+
+
+def _rank(chain: Chain) -> tuple[bool, int, int]:
+    """Paging goes first, then the more urgent, then the older."""
+    return not chain.paging, -chain.priority, chain.backlog[0].serial if chain.backlog else 0

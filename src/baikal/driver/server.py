@@ -9,9 +9,11 @@ import secrets
 import select
 import socket
 import struct
+import sys
 import time
 from pathlib import Path
 
+from baikal.arch import registers
 from baikal.driver.connection import Connection
 from baikal.driver.faults import readable
 from baikal.driver.session import Shared
@@ -27,6 +29,7 @@ class Server:
         self.socket_name = f"baikal-{secrets.token_hex(16)}"
         self._shared = shared
         self._connections: dict[int, Connection] = {}
+        self._on_terminal = sys.stderr.isatty()
         self._next_watch = 0.0
         self._progress = contextlib.ExitStack()
         self._activity = ""
@@ -48,11 +51,13 @@ class Server:
                 return
             if self._listener.fileno() in events:
                 self._accept()
-            if time.monotonic() >= self._next_watch:
+            queue.flush()
+            if self._on_terminal and time.monotonic() >= self._next_watch:
                 self._watch()
             while ready := [connection for connection in self._connections.values() if connection.can_resume]:
                 self._hide_progress()
                 ready[0].resume()
+                queue.flush()
 
     def close(self) -> None:
         """Hangs up on every program. It leaves the device alone, which may have been lost."""
@@ -64,12 +69,13 @@ class Server:
     def _watch(self) -> None:
         """Progress shows only while a program waits, so that it does not mix with what the program prints."""
         queue = self._shared.queue
-        cycles = queue.watch() if queue.running else 0
         self._next_watch = time.monotonic() + _WATCH_SECONDS
         if (work := queue.running) and any(connection.is_blocked for connection in self._connections.values()):
             if not self._activity:
                 self._progress.enter_context(Progress(lambda: self._activity))
-            self._activity = f"cycle {cycles:,}, {readable(work.kernel.name) if work.kernel else 'copying'}"
+            kernel = next((operation.kernel for operation in work.operations if operation.kernel), None)
+            cycles = self._shared.device.read(registers.CYCLES)
+            self._activity = f"cycle {cycles:,}, {readable(kernel.name) if kernel else 'copying'}"
         else:
             self._hide_progress()
 
@@ -83,7 +89,7 @@ class Server:
             poll.register(descriptor, select.POLLIN)
         for descriptor, connection in self._connections.items():
             poll.register(descriptor, _HUNG_UP | (select.POLLIN if connection.has_room else 0))
-        return dict(poll.poll(1000 * _WATCH_SECONDS if self._shared.queue.running else None))
+        return dict(poll.poll(1000 * _WATCH_SECONDS if self._on_terminal and self._shared.queue.running else None))
 
     def _accept(self) -> None:
         peer, _ = self._listener.accept()

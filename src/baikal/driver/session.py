@@ -8,9 +8,12 @@ from pathlib import Path
 from baikal.driver.attributes import attributes
 from baikal.driver.device import Device
 from baikal.driver.errors import Error, Log, RefusalError, require
+from baikal.driver.events import Events
+from baikal.driver.host_calls import HostCalls
 from baikal.driver.launcher import Launcher
 from baikal.driver.memory import Memory
 from baikal.driver.modules import Modules
+from baikal.driver.pools import Pools
 from baikal.driver.queue import Queue
 from baikal.driver.services import Services
 from baikal.driver.streams import Streams, Waiting
@@ -36,11 +39,18 @@ class Context:
         self.session = session
         self.memory = Memory(device, window)
         self.streams = Streams(shared.queue)
+        self.events = Events(self.streams)
+        self.host_calls = session.host_calls
+        self.pools = Pools(self.memory, self.streams)
         self.transfers = Transfers(device, self.memory, self.streams)
         self.textures = Textures(self.memory, self.streams)
         self.services = Services(self.memory, shared.log, session.write)
         self.modules = Modules(device, self.memory, self.streams, session.program, shared.kernel_cache)
         self.launcher = Launcher(device.config, self.memory, self.streams, self.modules, self.services)
+
+        owner = self.streams.owner
+        owner.collect_output = self.services.collect_output
+        owner.call_host = lambda function, returned: self.host_calls.add(function, owner.error, returned)
 
     def close(self) -> None:
         for part in (self.streams, self.transfers, self.modules, self.memory):
@@ -50,6 +60,7 @@ class Context:
 class Session:
     def __init__(self, shared: Shared, program: str) -> None:
         self.program = program
+        self.host_calls = HostCalls()
         self.context = Context(shared, self, window=0)
         self.output: dict[int, bytearray] = {}
         """What kernels have printed since the program last waited, by file descriptor."""

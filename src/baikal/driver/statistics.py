@@ -25,7 +25,7 @@ class Statistics:
         if kernel:
             kind, details = "kernel", {"name": kernel.name, "warp_instructions": record.warp_instructions}
         elif isinstance(command, Copy | Fill):
-            kind, details = command.opcode.name.lower(), {"bytes": command.size_bytes}
+            kind, details = command.opcode.name.lower(), {"bytes": command.size_bytes * command.rows}
         else:
             return
         self._counts[kind] += 1

@@ -1,128 +1,210 @@
-"""Streams and events. All work runs in the order of its submission, which satisfies every order that streams ask for.
+"""Streams: which earlier work each new operation must wait for.
 
-A stream therefore only remembers its latest work, so that waiting for it need not wait for what others added since.
+A stream is a chain, and a frontier: the work, of any chain, that its next operation follows. Waiting for an event only
+widens the frontier, so it costs one edge and no command.
 """
 
-from collections.abc import Callable, Generator
-from dataclasses import dataclass
-from typing import TypeVar
+from __future__ import annotations
 
-from baikal.arch.commands import Timestamp
-from baikal.driver.device import CLOCK_HERTZ
+import functools
+import itertools
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeVar
+
+from baikal.arch.commands import HostCall
+from baikal.arch.config import URGENT
 from baikal.driver.errors import CudaError, Error, require
 from baikal.driver.handles import Handles
-from baikal.driver.queue import Owner, Queue, Work
+from baikal.driver.queue import Queue
+from baikal.driver.work import Action, Chain, HostFunction, Operation, Owner, Work, latest
 
 T = TypeVar("T")
 Waiting = Generator[Callable[[], object], None, T]
 """A request that may have to wait. It yields conditions, and is resumed when each has come true."""
 
 LEGACY, PER_THREAD = 1, 2
-_NON_BLOCKING = 1
-_BLOCKING_SYNC, _DISABLE_TIMING, _INTERPROCESS = 1, 2, 4
+NON_BLOCKING = 1
+
+_identities = itertools.count(1)
 
 
-@dataclass
+class Capture(Protocol):
+    """Takes the place of the queue for the streams whose `capture` it is."""
+
+    def add(self, stream: Stream, operations: Sequence[Operation]) -> None:
+        """Takes over the operations of one call, which run in order."""
+
+    def mark(self, stream: Stream) -> Any:
+        """What an event that is recorded now stands for."""
+
+    def join(self, stream: Stream, mark: Any) -> None:
+        """Makes a stream, which may not be in the capture yet, wait for a mark."""
+
+    def invalidate(self) -> None:
+        """The program has done something that a capture forbids."""
+
+
+@dataclass(eq=False)
 class Stream:
+    chain: Chain
     flags: int = 0
-    latest: Work | None = None
-
-
-@dataclass
-class Event:
-    timed: bool
-    latest: Work | None = None
+    frontier: list[Work] = field(default_factory=list)
+    capture: Capture | None = None
+    identity: int = field(default_factory=lambda: next(_identities))
 
 
 class Streams:
     def __init__(self, queue: Queue) -> None:
-        self.owner = Owner()
-        self._queue = queue
-        self._built_in = {LEGACY: Stream(), PER_THREAD: Stream()}
+        self.queue, self.owner = queue, Owner()
+        self.thread = 0
+        """The program's thread whose request is being served."""
+        self.capturing: set[Stream] = set()
+        """While there are any, the program waits for the verdict on every call."""
+        self.before_work: list[Callable[[Work], object]] = []
+        self.after_wait: list[Action] = []
+        """Called when a wait of the program's is over."""
+        self._legacy = Stream(Chain(self.owner))
+        self._per_thread: dict[int, Stream] = {}
         self._streams = Handles[Stream]()
-        self._events = Handles[Event]()
-        self._latest: Work | None = None
+        self._blocking: set[Stream] = set()
+        """Those whose work the legacy stream's next operation must wait for."""
+        self._newest: dict[Chain, Work] = {}
+        """Of every chain that has work."""
 
     def find(self, stream: int) -> Stream:
-        return self._built_in.get(stream) or self._streams[stream]
+        if stream == LEGACY:
+            return self._legacy
+        if stream != PER_THREAD:
+            return self._streams[stream]
+        if self.thread not in self._per_thread:
+            self._per_thread = {n: s for n, s in self._per_thread.items() if s.capture or latest(s.frontier)}
+            self._per_thread[self.thread] = Stream(Chain(self.owner), identity=~self.thread)
+        return self._per_thread[self.thread]
 
-    def submit(self, stream: Stream, work: Work) -> Work:
-        self._latest = stream.latest = work
-        if not stream.flags & _NON_BLOCKING:
-            self._built_in[LEGACY].latest = work
-        self._queue.submit(self.owner, work)
+    def submit(self, stream: Stream, *operations: Operation) -> None:
+        """Takes over the operations of one call, and runs them in the stream's order; or has them captured."""
+        if stream.capture:
+            stream.capture.add(stream, operations)
+            return
+        for operation in operations:
+            self.append(stream, Work([operation], afterwards=[operation.release]))
+
+    def append(self, stream: Stream, work: Work) -> Work:
+        """Makes work the stream's next, after what it waits for already."""
+        work.waits = [*work.waits, *self.predecessors(stream)]
+        self.advance(stream, [self.enqueue(stream.chain, work)])
         return work
 
-    def when_idle(self, action: Callable[[], object]) -> None:
-        """Calls `action` once all the work submitted so far has ended."""
-        if self._latest and not self._latest.done:
-            self._latest.afterwards.append(action)
-        else:
+    def enqueue(self, chain: Chain, work: Work) -> Work:
+        """Submits work that is in no stream's order yet, but that synchronising the device waits for."""
+        for hook in self.before_work:
+            hook(work)
+        self._newest[chain] = work
+        work.afterwards.append(lambda: self._newest.get(chain) is work and self._newest.pop(chain))
+        return self.queue.submit(chain, work)
+
+    def predecessors(self, stream: Stream) -> list[Work]:
+        """What the stream's next operation must wait for."""
+        if stream is self._legacy:
+            for other in self.capturing:
+                if other.capture and not other.flags & NON_BLOCKING:
+                    other.capture.invalidate()
+                    raise CudaError(Error.STREAM_CAPTURE_IMPLICIT)
+            return latest([*stream.frontier, *(work for other in self._blocking for work in other.frontier)])
+        return latest(stream.frontier if stream.flags & NON_BLOCKING else [*stream.frontier, *self._legacy.frontier])
+
+    def advance(self, stream: Stream, frontier: list[Work]) -> None:
+        """`frontier` must imply the end of the stream's `predecessors`."""
+        stream.frontier = frontier
+        if stream is self._legacy:
+            self._blocking.clear()
+        elif not stream.flags & NON_BLOCKING:
+            self._blocking.add(stream)
+
+    def uncaptured(self, stream: int) -> Stream:
+        """The stream, for a call that cannot be captured."""
+        found = self.find(stream)
+        if found.capture:
+            found.capture.invalidate()
+            raise CudaError(Error.STREAM_CAPTURE_UNSUPPORTED)
+        return found
+
+    def after(self, works: Sequence[Work], action: Action) -> None:
+        """Calls `action` once these have ended."""
+        remaining = set(latest(works))
+
+        def ended(work: Work) -> None:
+            remaining.remove(work)
+            if not remaining:
+                action()
+
+        for work in remaining:
+            work.afterwards.append(functools.partial(ended, work))
+        if not remaining:
             action()
 
-    def wait(self, work: Work | None) -> Waiting[None]:
-        if work:
-            yield lambda: work.done
+    def when_idle(self, action: Action) -> None:
+        """Calls `action` once all the work submitted so far has ended."""
+        self.after(list(self._newest.values()), action)
+
+    def wait(self, works: Sequence[Work]) -> Waiting[None]:
+        if works:
+            yield lambda: all(work.done for work in works)
         require(not self.owner.error, self.owner.error)
+        for hook in self.after_wait:
+            hook()
+
+    def poll(self, works: Sequence[Work]) -> Waiting[None]:
+        require(not latest(works), Error.NOT_READY)
+        return self.wait(())
 
     def close(self) -> None:
-        self._queue.abandon(self.owner)
+        self.queue.abandon(self.owner)
 
     def synchronize(self) -> Waiting[None]:
-        return self.wait(self._latest)
+        if captures := [stream.capture for stream in self.capturing if stream.capture]:
+            for capture in captures:
+                capture.invalidate()
+            raise CudaError(Error.STREAM_CAPTURE_UNSUPPORTED)
+        return self.drain()
 
-    def create_stream(self, flags: int) -> int:
-        require(not flags & ~_NON_BLOCKING)
-        return self._streams.add(Stream(flags))
+    def drain(self) -> Waiting[None]:
+        """Waits for all the work so far, as freeing memory does."""
+        return self.wait(list(self._newest.values()))
+
+    def create_stream(self, flags: int, priority: int) -> int:
+        """CUDA's priorities run from 0 downwards."""
+        require(not flags & ~NON_BLOCKING)
+        return self._streams.add(Stream(Chain(self.owner, min(max(-priority, 0), URGENT)), flags))
 
     def destroy_stream(self, stream: int) -> None:
-        self._streams.pop(stream)
+        found = self._streams.pop(stream)
+        if found.capture:
+            found.capture.invalidate()
+            self.capturing.discard(found)
+        self.after(found.frontier, lambda: self._blocking.discard(found))
 
-    def stream_flags(self, stream: int) -> int:
-        return self.find(stream).flags
+    def describe_stream(self, stream: int) -> tuple[int, int, int]:
+        found = self.find(stream)
+        return found.flags, -found.chain.priority, found.identity
 
-    def query_stream(self, stream: int) -> None:
-        _require_done(self.find(stream).latest)
+    def query_stream(self, stream: int) -> Waiting[None]:
+        return self.poll(self._outstanding(stream))
 
     def synchronize_stream(self, stream: int) -> Waiting[None]:
-        return self.wait(self.find(stream).latest)
+        return self.wait(self._outstanding(stream))
 
-    def wait_event(self, stream: int, event: int) -> None:
-        waiter, awaited = self.find(stream), self._events[event].latest
-        if awaited and not awaited.done:
-            self.submit(waiter, Work(Timestamp(record=0)))
+    def call_host(self, function: int, data: int, is_callback: int, stream: int, alias: int) -> None:
+        """A callback is told its stream as `alias`, which is how the program spelt it."""
+        require(function)
+        target = self.uncaptured(stream) if is_callback else self.find(stream)
+        self.submit(target, host_call(HostFunction(function, data, alias if is_callback else None)))
 
-    def create_event(self, flags: int) -> int:
-        require(not flags & ~(_BLOCKING_SYNC | _DISABLE_TIMING | _INTERPROCESS))
-        require(flags & _DISABLE_TIMING or not flags & _INTERPROCESS)
-        return self._events.add(Event(timed=not flags & _DISABLE_TIMING))
-
-    def destroy_event(self, event: int) -> None:
-        self._events.pop(event)
-
-    def record_event(self, event: int, stream: int) -> None:
-        recorded = self._events[event]
-        recorded.latest = self.submit(self.find(stream), Work(Timestamp(record=0)))
-
-    def query_event(self, event: int) -> None:
-        _require_done(self._events[event].latest)
-
-    def synchronize_event(self, event: int) -> Waiting[None]:
-        return self.wait(self._events[event].latest)
-
-    def elapsed(self, start: int, end: int) -> int:
-        """In nanoseconds of the device's clock."""
-        first, second = self._timed_work(start), self._timed_work(end)
-        if not (first.record and second.record):
-            raise CudaError(Error.NOT_READY)
-        return (second.record.end - first.record.end) * 10**9 // CLOCK_HERTZ
-
-    def _timed_work(self, handle: int) -> Work:
-        event = self._events[handle]
-        if not (event.timed and event.latest):
-            raise CudaError(Error.INVALID_RESOURCE_HANDLE)
-        return event.latest
+    def _outstanding(self, stream: int) -> list[Work]:
+        found = self.uncaptured(stream)
+        return self.predecessors(found) if found is self._legacy else found.frontier
 
 
-def _require_done(work: Work | None) -> None:
-    require(not work or work.done, Error.NOT_READY)
+def host_call(function: HostFunction) -> Operation:
+    return Operation(HostCall(), host_function=function, origin=function)

@@ -2,17 +2,42 @@
 
 import functools
 from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from baikal.arch.commands import Copy, Fill, Flag
 from baikal.driver.device import BURST_BYTES, Device
 from baikal.driver.errors import require
 from baikal.driver.memory import Memory
 from baikal.driver.protocol import STAGING_CHUNK_BYTES
-from baikal.driver.queue import Work
 from baikal.driver.streams import Streams, Waiting
+from baikal.driver.work import Operation, Work
 
-Rows = tuple[int, int]
-"""The address of the first row, and the pitch."""
+
+class Box(NamedTuple):
+    """One end of a transfer."""
+
+    address: int
+    pitch: int = 0
+    slice_bytes: int = 0
+
+
+class Extent(NamedTuple):
+    width: int
+    """In bytes."""
+    height: int = 1
+    depth: int = 1
+
+
+class Copying(NamedTuple):
+    destination: Box
+    source: Box
+    extent: Extent
+
+
+class Filling(NamedTuple):
+    destination: Box
+    pattern: int
+    extent: Extent
 
 
 class Transfers:
@@ -20,29 +45,31 @@ class Transfers:
         self._device, self._memory, self._streams = device, memory, streams
         self._staged: set[int] = set()
 
-    def copy(
-        self,
-        destination: int,
-        destination_pitch: int,
-        source: int,
-        source_pitch: int,
-        width: int,
-        height: int,
-        stream: int,
-    ) -> None:
-        to, of = (self._memory.offset(destination), destination_pitch), (self._memory.offset(source), source_pitch)
-        self._copy(to, of, width, height, stream)
+    def describe_copy(self, copying: Copying) -> list[Operation]:
+        ends = self._in_window(copying.destination), self._in_window(copying.source)
+        return [Operation(command, origin=copying) for command in _copies(*ends, copying.extent)]
 
-    def fill(self, destination: int, pitch: int, pattern: int, width: int, height: int, stream: int) -> None:
-        target = self._streams.find(stream)
-        for size_bytes, start in _runs(width, height, (self._memory.offset(destination), pitch)):
-            self._streams.submit(
-                target, Work(Fill(record=0, destination=start, size_bytes=size_bytes, pattern=pattern))
+    def describe_fill(self, filling: Filling) -> list[Operation]:
+        return [
+            Operation(
+                Fill(destination=to, destination_pitch=pitch, size_bytes=width, rows=rows, pattern=filling.pattern),
+                origin=filling,
             )
+            for width, rows, (to, pitch) in _planes(filling.extent, self._in_window(filling.destination))
+        ]
 
-    def stage(self, size_bytes: int, counterpart: int) -> Waiting[int]:
+    def copy(self, *arguments: int) -> None:
+        copying = Copying(Box(*arguments[:3]), Box(*arguments[3:6]), Extent(*arguments[6:9]))
+        self._streams.submit(self._streams.find(arguments[9]), *self.describe_copy(copying))
+
+    def fill(self, *arguments: int) -> None:
+        filling = Filling(Box(*arguments[:3]), arguments[3], Extent(*arguments[4:7]))
+        self._streams.submit(self._streams.find(arguments[7]), *self.describe_fill(filling))
+
+    def stage(self, size_bytes: int, counterpart: int, stream: int) -> Waiting[int]:
         """Room in staging, placed like the other end of the copy so that the bursts of both are whole."""
         require(size_bytes <= STAGING_CHUNK_BYTES)
+        self._streams.predecessors(self._streams.uncaptured(stream))  # the copy itself must not fail
         skew, staging = counterpart % BURST_BYTES, self._device.staging
         while (block := staging.allocate(skew + size_bytes)) is None:
             yield functools.partial(lambda before: staging.free_bytes != before, staging.free_bytes)
@@ -55,18 +82,16 @@ class Transfers:
             self._device.staging.free(staged - staged % BURST_BYTES)
 
     def upload(self, destination: int, pitch: int, staged: int, width: int, height: int, stream: int) -> None:
-        try:
-            self._device.memory.flush(staged, width * height)
-            to = (self._memory.offset(destination), pitch)
-            self._copy(to, (staged, width), width, height, stream, Flag.SOURCE_DIRECT)
-        finally:
-            self._streams.when_idle(lambda: self.unstage(staged))
+        self._device.memory.flush(staged, width * height)
+        ends = self._in_window(Box(destination, pitch)), Box(staged, width)
+        (command,) = _copies(*ends, Extent(width, height), Flag.SOURCE_DIRECT)
+        self._streams.submit(self._streams.find(stream), Operation(command, releases=[lambda: self.unstage(staged)]))
 
     def download(self, source: int, pitch: int, width: int, height: int, stream: int) -> Waiting[int]:
-        of, target = (self._memory.offset(source), pitch), self._streams.find(stream)
-        staged = yield from self.stage(width * height, source)
-        self._copy((staged, width), of, width, height, stream, Flag.DESTINATION_DIRECT)
-        yield from self._streams.wait(target.latest)
+        target, box = self._streams.uncaptured(stream), self._in_window(Box(source, pitch))
+        staged = yield from self.stage(width * height, source, stream)
+        (command,) = _copies(Box(staged, width), box, Extent(width, height), Flag.DESTINATION_DIRECT)
+        yield from self._streams.wait([self._streams.append(target, Work([Operation(command)]))])
         self._device.memory.invalidate(staged, width * height)
         return staged
 
@@ -74,16 +99,29 @@ class Transfers:
         for staged in list(self._staged):
             self.unstage(staged)
 
-    def _copy(self, to: Rows, of: Rows, width: int, height: int, stream: int, flags: int = 0) -> None:
-        target = self._streams.find(stream)
-        for size_bytes, destination, source in _runs(width, height, to, of):
-            command = Copy(record=0, flags=flags, destination=destination, source=source, size_bytes=size_bytes)
-            self._streams.submit(target, Work(command))
+    def _in_window(self, box: Box) -> Box:
+        return box._replace(address=self._memory.offset(box.address))
 
 
-def _runs(width: int, height: int, *ends: Rows) -> Iterator[tuple[int, ...]]:
-    """The size of each contiguous run, and where it starts at each end."""
-    if all(pitch == width for _, pitch in ends):
+def _copies(destination: Box, source: Box, extent: Extent, flags: int = 0) -> Iterator[Copy]:
+    for width, rows, (to, to_pitch), (of, of_pitch) in _planes(extent, destination, source):
+        yield Copy(
+            flags=flags,
+            destination=to,
+            destination_pitch=to_pitch,
+            source=of,
+            source_pitch=of_pitch,
+            size_bytes=width,
+            rows=rows,
+        )
+
+
+def _planes(extent: Extent, *ends: Box) -> Iterator[tuple[Any, ...]]:
+    """The fewest two-dimensional pieces: their width and rows, then the start and pitch at each end."""
+    width, height, depth = extent
+    if all(end.slice_bytes == end.pitch * height for end in ends):
+        height, depth = height * depth, 1
+    if all(end.pitch == width for end in ends):
         width, height = width * height, 1
-    for row in range(height):
-        yield width, *(start + row * pitch for start, pitch in ends)
+    for z in range(depth):
+        yield width, height, *((end.address + z * end.slice_bytes, end.pitch if height > 1 else 0) for end in ends)

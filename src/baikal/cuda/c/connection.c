@@ -15,7 +15,10 @@
 
 typedef struct {
     uint64_t size, tag;
-    uint32_t code, sticky;
+    uint32_t code;
+    union {
+        uint32_t thread, state;
+    };
 } Header;
 
 typedef struct {
@@ -32,8 +35,13 @@ static _Thread_local bool connecting;
 
 static int driver = -1, device_memory = -1;
 static char *window, *staging_base;
-static _Atomic cudaError_t broken, sticky;
-static atomic_uint epoch = 1;
+static _Atomic cudaError_t broken;
+static atomic_uint state, epoch = 1, threads;
+static _Thread_local unsigned thread;
+
+// Handles that the driver has accepted. One that is missing here only costs a round trip.
+static _Atomic(const void *) known[1021];
+#define KNOWN(handle) known[(uintptr_t)(handle) % LENGTH(known)]
 
 static cudaError_t fail(cudaError_t status, const char *why) {
     cudaError_t none = cudaSuccess;
@@ -65,7 +73,8 @@ static bool receive_all(void *buffer, size_t size) {
 }
 
 static cudaError_t send_request(Request request, Reply *reply) {
-    Header header = {.tag = (uintptr_t)reply, .code = request.number};
+    if (!thread) thread = ++threads;
+    Header header = {.tag = (uintptr_t)reply, .code = request.number, .thread = thread};
     struct iovec parts[2 + LENGTH(request.contents)] = {{&header, sizeof header}};
     for (size_t n = 1; n < LENGTH(parts); n++) {
         Bytes part = n == 1 ? request.words : request.contents[n - 2];
@@ -107,7 +116,7 @@ static cudaError_t await(Reply *mine) {
             lost();
         } else if (!broken) {  // else its thread may have given up
             *(Reply *)(uintptr_t)next.header.tag = next;
-            sticky = next.header.sticky;
+            state = next.header.state;
         }
         reading = false;
         pthread_cond_broadcast(&received);
@@ -116,11 +125,17 @@ static cudaError_t await(Reply *mine) {
     return mine->done ? cudaSuccess : broken;
 }
 
-cudaError_t post(Request request) {
+cudaError_t post(Request request, const void *const *handles, size_t count) {
     TRY(connect_driver());
-    TRY(sticky);
-    return send_request(request, NULL);
+    bool sure = !state;
+    for (size_t n = 0; n < count; n++) sure &= handles[n] && KNOWN(handles[n]) == handles[n];
+    if (sure) return send_request(request, NULL);
+    TRY(call(request, NULL, 0, NULL));
+    for (size_t n = 0; n < count; n++) KNOWN(handles[n]) = handles[n];
+    return cudaSuccess;
 }
+
+void forget_handle(const void *handle) { KNOWN(handle) = NULL; }
 
 cudaError_t call(Request request, uint64_t *results, size_t count, Bytes *rest) {
     Reply reply = {0};
@@ -220,6 +235,7 @@ void *staging(size_t offset) { return staging_base + offset; }
 cudaError_t reset_context(void) {
     TRY(driver_reset());
     unmap_window(window, WINDOW_BYTES);
+    for (size_t n = 0; n < LENGTH(known); n++) known[n] = NULL;
     epoch++;
     return cudaSuccess;
 }

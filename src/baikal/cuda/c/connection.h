@@ -38,8 +38,12 @@ typedef struct {
 cudaError_t connect_driver(void);
 bool connected(void);
 
-// Sends a request without waiting. Fails only if the driver has gone or an earlier reply told of a sticky error.
-cudaError_t post(Request request);
+// Sends a request without waiting, unless it may fail: then it is a call. It may if it names a stream or an event that
+// is not known to exist, or if the driver has said so.
+cudaError_t post(Request request, const void *const *handles, size_t count);
+
+// For a stream or an event that is destroyed.
+void forget_handle(const void *handle);
 
 // Waits for the reply, while other threads go on. The caller frees `rest`, which is what follows the results.
 cudaError_t call(Request request, uint64_t *results, size_t count, Bytes *rest);

@@ -41,13 +41,9 @@ static void move_rows(char *to, size_t to_pitch, const char *from, size_t from_p
     for (size_t y = 0; y < height; y++) memmove(to + y * to_pitch, from + y * from_pitch, width);
 }
 
-static cudaError_t on_device(End to, End from, size_t width, size_t height, cudaStream_t stream) {
-    return post_copy(to.address, to.pitch, from.address, from.pitch, width, height, stream);
-}
-
 static cudaError_t upload(End to, End from, size_t width, size_t height, cudaStream_t stream) {
     size_t staged;
-    TRY(driver_stage(width * height, to.address, &staged));
+    TRY(driver_stage(width * height, to.address, stream, &staged));
     move_rows(staging(staged), width, from.address, from.pitch, width, height);
     return post_upload(to.address, to.pitch, staged, width, height, stream);
 }
@@ -65,6 +61,17 @@ static cudaError_t on_host(End to, End from, size_t width, size_t height, cudaSt
     return cudaSuccess;
 }
 
+static cudaError_t in_chunks(Move *move, End to, End from, struct cudaExtent extent, cudaStream_t stream) {
+    size_t most = move == on_host ? SIZE_MAX : STAGING_CHUNK_BYTES;
+    size_t width = MIN(extent.width, most), height = MIN(extent.height, most / width);
+    for (size_t z = 0; z < extent.depth; z++)
+        for (size_t y = 0; y < extent.height; y += height)
+            for (size_t x = 0; x < extent.width; x += width)
+                TRY(move(at(to, x, y, z), at(from, x, y, z), MIN(width, extent.width - x),
+                         MIN(height, extent.height - y), stream));
+    return cudaSuccess;
+}
+
 cudaError_t copy(Pitched to_pointer, Pitched from_pointer, struct cudaExtent extent, enum cudaMemcpyKind kind,
                  Order order) {
     End to, from;
@@ -73,18 +80,17 @@ cudaError_t copy(Pitched to_pointer, Pitched from_pointer, struct cudaExtent ext
     if (is_empty(extent)) return cudaSuccess;
     TRY(check(&to, to_pointer, extent, kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToDevice));
     TRY(check(&from, from_pointer, extent, kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice));
+    if (!to.kind) return in_chunks(from.kind ? download : on_host, to, from, extent, order.stream);
 
-    Move *move = to.kind ? (from.kind ? on_device : upload) : (from.kind ? download : on_host);
-    if (move == upload && !order.async) TRY(driver_synchronize_stream(order.stream));  // as CUDA documents
-    size_t most = move == upload || move == download ? STAGING_CHUNK_BYTES : SIZE_MAX;
-    size_t width = MIN(extent.width, most), height = MIN(extent.height, most / width);
-    for (size_t z = 0; z < extent.depth; z++)
-        for (size_t y = 0; y < extent.height; y += height)
-            for (size_t x = 0; x < extent.width; x += width)
-                TRY(move(at(to, x, y, z), at(from, x, y, z), MIN(width, extent.width - x),
-                         MIN(height, extent.height - y), order.stream));
-
-    bool must_wait = !order.async && to.kind && (host_reaches(to) || host_reaches(from));
+    // Which copies wait, and when, is as CUDA documents it.
+    if (from.kind) {
+        TRY(post_copy(to.address, to.pitch, to.slice, from.address, from.pitch, from.slice, extent.width, extent.height,
+                      extent.depth, order.stream));
+    } else {
+        if (!order.async) TRY(driver_synchronize_stream(order.stream));
+        TRY(in_chunks(upload, to, from, extent, order.stream));
+    }
+    bool must_wait = !order.async && (host_reaches(to) || host_reaches(from));
     return must_wait ? driver_synchronize_stream(order.stream) : cudaSuccess;
 }
 
@@ -105,8 +111,7 @@ cudaError_t fill(Pitched pointer, int value, struct cudaExtent extent, Order ord
     if (is_empty(extent)) return connect_driver();
     cudaError_t status = check(&to, pointer, extent, true);
     TRY(status == cudaErrorInvalidPitchValue ? cudaErrorInvalidValue : status);
-    for (size_t z = 0; z < extent.depth; z++)
-        TRY(post_fill(at(to, 0, 0, z).address, to.pitch, (uint8_t)value * 0x01010101u, extent.width, extent.height,
-                      order.stream));
+    unsigned pattern = (uint8_t)value * 0x01010101u;
+    TRY(post_fill(to.address, to.pitch, to.slice, pattern, extent.width, extent.height, extent.depth, order.stream));
     return !order.async && host_reaches(to) ? driver_synchronize_stream(order.stream) : cudaSuccess;
 }

@@ -51,6 +51,10 @@ static const struct {
     FIELD(maxSurfaceCubemap, MaxSurfaceCubemapWidth),
     FIELDS_2(maxSurfaceCubemapLayered, MaxSurfaceCubemapLayered, Width, Layers),
     FIELD(surfaceAlignment, SurfaceAlignment),
+    FIELD(concurrentKernels, ConcurrentKernels),
+    FIELD(asyncEngineCount, AsyncEngineCount),
+    FIELD(streamPrioritiesSupported, StreamPrioritiesSupported),
+    FIELD(memoryPoolsSupported, MemoryPoolsSupported),
     FIELD(unifiedAddressing, UnifiedAddressing),
     FIELD(memoryBusWidth, GlobalMemoryBusWidth),
     FIELD(maxThreadsPerMultiProcessor, MaxThreadsPerMultiProcessor),
@@ -101,7 +105,7 @@ cudaError_t get_device_flags(unsigned *flags) { return GIVE(flags, device_flags 
 
 cudaError_t priority_range(int *least, int *greatest) {
     if (least) *least = 0;
-    if (greatest) *greatest = 0;
+    if (greatest) *greatest = -(int)URGENT;
     return connect_driver();
 }
 

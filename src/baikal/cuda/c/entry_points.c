@@ -124,32 +124,36 @@ API(cudaOccupancyAvailableDynamicSMemPerBlock, (size_t *shared, const void *host
 
 // Streams and events
 
-API(cudaStreamCreate, (cudaStream_t *stream), driver_create_stream(0, stream))
-API(cudaStreamCreateWithFlags, (cudaStream_t *stream, unsigned flags), driver_create_stream(flags, stream))
+API(cudaStreamCreate, (cudaStream_t *stream), driver_create_stream(0, 0, stream))
+API(cudaStreamCreateWithFlags, (cudaStream_t *stream, unsigned flags), driver_create_stream(flags, 0, stream))
 API(cudaStreamCreateWithPriority, (cudaStream_t *stream, unsigned flags, int priority),
-    driver_create_stream(flags, stream))
+    driver_create_stream(flags, priority, stream))
 API(cudaDeviceGetStreamPriorityRange, (int *least, int *greatest), priority_range(least, greatest))
-API(cudaStreamDestroy, (cudaStream_t stream), driver_destroy_stream(stream))
-#define STREAM_FACT(name, type, value)                    \
-    TWINS(name, _ptsz, (cudaStream_t stream, type *fact), \
-          THEN(driver_stream_flags(STREAM, &(unsigned){0}), GIVE(fact, value)))
-STREAM_FACT(cudaStreamGetPriority, int, 0)
-STREAM_FACT(cudaStreamGetDevice, int, 0)
-STREAM_FACT(cudaStreamGetId, unsigned long long, (uintptr_t)STREAM)
-STREAM_FACT(cudaStreamIsCapturing, enum cudaStreamCaptureStatus, cudaStreamCaptureStatusNone)
-TWINS(cudaStreamGetFlags, _ptsz, (cudaStream_t stream, unsigned *flags), driver_stream_flags(STREAM, flags))
+API(cudaStreamDestroy, (cudaStream_t stream), (forget_handle(stream), driver_destroy_stream(stream)))
+#define ANY(type) (&(type){0})
+TWINS(cudaStreamGetFlags, _ptsz, (cudaStream_t stream, unsigned *flags),
+      driver_describe_stream(STREAM, flags, ANY(int), ANY(unsigned long long)))
+TWINS(cudaStreamGetPriority, _ptsz, (cudaStream_t stream, int *priority),
+      driver_describe_stream(STREAM, ANY(unsigned), priority, ANY(unsigned long long)))
+TWINS(cudaStreamGetId, _ptsz, (cudaStream_t stream, unsigned long long *identity),
+      driver_describe_stream(STREAM, ANY(unsigned), ANY(int), identity))
+TWINS(cudaStreamGetDevice, _ptsz, (cudaStream_t stream, int *device),
+      THEN(driver_describe_stream(STREAM, ANY(unsigned), ANY(int), ANY(unsigned long long)), GIVE(device, 0)))
 TWINS(cudaStreamQuery, _ptsz, (cudaStream_t stream), driver_query_stream(STREAM))
 TWINS(cudaStreamSynchronize, _ptsz, (cudaStream_t stream), driver_synchronize_stream(STREAM))
+TWINS(cudaLaunchHostFunc, _ptsz, (cudaStream_t stream, cudaHostFn_t function, void *data),
+      call_host(function, data, false, STREAM, NULL))
+TWINS(cudaStreamAddCallback, _ptsz, (cudaStream_t stream, cudaStreamCallback_t callback, void *data, unsigned flags),
+      flags ? cudaErrorInvalidValue : call_host(callback, data, true, STREAM, stream))
 
-#define IF_EVENT(status) (event ? (status) : cudaErrorInvalidResourceHandle)
 TWINS(cudaStreamWaitEvent, _ptsz, (cudaStream_t stream, cudaEvent_t event, unsigned flags),
-      IF_EVENT(post_wait_event(STREAM, event)))
+      (flags ? driver_wait_event : post_wait_event)(STREAM, event, flags))
 API(cudaEventCreate, (cudaEvent_t *event), driver_create_event(0, event))
 API(cudaEventCreateWithFlags, (cudaEvent_t *event, unsigned flags), driver_create_event(flags, event))
-API(cudaEventDestroy, (cudaEvent_t event), driver_destroy_event(event))
-TWINS(cudaEventRecord, _ptsz, (cudaEvent_t event, cudaStream_t stream), IF_EVENT(post_record_event(event, STREAM)))
+API(cudaEventDestroy, (cudaEvent_t event), (forget_handle(event), driver_destroy_event(event)))
+TWINS(cudaEventRecord, _ptsz, (cudaEvent_t event, cudaStream_t stream), post_record_event(event, STREAM, 0))
 TWINS(cudaEventRecordWithFlags, _ptsz, (cudaEvent_t event, cudaStream_t stream, unsigned flags),
-      IF_EVENT(post_record_event(event, STREAM)))
+      driver_record_event(event, STREAM, flags))
 API(cudaEventQuery, (cudaEvent_t event), driver_query_event(event))
 API(cudaEventSynchronize, (cudaEvent_t event), driver_synchronize_event(event))
 API(cudaEventElapsedTime, (float *milliseconds, cudaEvent_t start, cudaEvent_t end),
@@ -174,6 +178,26 @@ API(cudaHostGetDevicePointer, (void **alias, void *address, unsigned flags),
     THEN(host_flags(&(unsigned){0}, address), GIVE(alias, address)))
 API(cudaGetSymbolAddress, (void **address, const void *symbol), find_variable(symbol, address, &(size_t){0}))
 API(cudaGetSymbolSize, (size_t *size, const void *symbol), find_variable(symbol, &(void *){NULL}, size))
+
+// Memory pools
+
+TWINS(cudaMallocAsync, _ptsz, (void **address, size_t size, cudaStream_t stream),
+      driver_allocate_async(size, NULL, STREAM, address))
+TWINS(cudaMallocFromPoolAsync, _ptsz, (void **address, size_t size, cudaMemPool_t pool, cudaStream_t stream),
+      pool ? driver_allocate_async(size, pool, STREAM, address) : cudaErrorInvalidValue)
+TWINS(cudaFreeAsync, _ptsz, (void *address, cudaStream_t stream), free_async(address, STREAM))
+API(cudaDeviceGetDefaultMemPool, (cudaMemPool_t *pool, int device),
+    THEN(check_device(device), driver_device_pools(pool, ANY(cudaMemPool_t))))
+API(cudaDeviceGetMemPool, (cudaMemPool_t *pool, int device),
+    THEN(check_device(device), driver_device_pools(ANY(cudaMemPool_t), pool)))
+API(cudaDeviceSetMemPool, (int device, cudaMemPool_t pool), THEN(check_device(device), driver_choose_pool(pool)))
+API(cudaMemPoolCreate, (cudaMemPool_t *pool, const struct cudaMemPoolProps *properties), create_pool(pool, properties))
+API(cudaMemPoolDestroy, (cudaMemPool_t pool), driver_destroy_pool(pool))
+API(cudaMemPoolTrimTo, (cudaMemPool_t pool, size_t keep), driver_trim_pool(pool, keep))
+API(cudaMemPoolGetAttribute, (cudaMemPool_t pool, enum cudaMemPoolAttr attribute, void *value),
+    get_pool_attribute(pool, attribute, value))
+API(cudaMemPoolSetAttribute, (cudaMemPool_t pool, enum cudaMemPoolAttr attribute, void *value),
+    set_pool_attribute(pool, attribute, value))
 
 // Copies and fills
 

@@ -53,10 +53,11 @@ cudaError_t allocate_3d(struct cudaPitchedPtr *pointer, struct cudaExtent extent
 }
 
 cudaError_t release(void *address, int kind) {
-    size_t mapped_bytes;
-    if (address) TRY(driver_synchronize());
+    size_t mapped_bytes = 0;
+    if (address) TRY(driver_drain());
     HOLD(mapping);
-    TRY(driver_free(address, kind, &mapped_bytes));
+    cudaError_t status = driver_free(address, kind, &mapped_bytes);
+    TRY(status == cudaErrorInvalidValue && kind == KIND_DEVICE ? driver_free_pooled(address) : status);
     if (mapped_bytes) unmap_window(address, mapped_bytes);
     forget_allocations();
     return cudaSuccess;

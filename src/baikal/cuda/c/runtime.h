@@ -77,6 +77,16 @@ cudaError_t occupancy(int *blocks, const void *host, int threads, size_t dynamic
 cudaError_t available_shared(size_t *dynamic_bytes, const void *host, int blocks, int threads);
 cudaError_t parameter_place(const void *host, size_t index, size_t *offset, size_t *size);
 
+// streams.c
+cudaError_t start_worker(void);  // unless one is idle; a host function needs one
+cudaError_t call_host(void *function, void *data, bool is_callback, cudaStream_t stream, cudaStream_t alias);
+
+// pools.c
+cudaError_t get_pool_attribute(cudaMemPool_t pool, enum cudaMemPoolAttr attribute, void *value);
+cudaError_t set_pool_attribute(cudaMemPool_t pool, enum cudaMemPoolAttr attribute, const void *value);
+cudaError_t create_pool(cudaMemPool_t *pool, const struct cudaMemPoolProps *properties);
+cudaError_t free_async(void *address, cudaStream_t stream);
+
 // memory.c
 typedef struct {
     char *base;

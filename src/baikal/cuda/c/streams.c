@@ -1,0 +1,44 @@
+// Host functions, and the worker threads that run them. A worker waits in the driver for the next that is due.
+#include <cuda_runtime_api.h>
+#include <signal.h>
+#include <stdatomic.h>
+
+#include "runtime.h"
+
+static atomic_int idle_workers;
+
+static void *work(void *unused) {
+    uint64_t call = 0;
+    void *function, *data;
+    cudaStream_t stream;
+    int is_callback, status;
+    while (!driver_next_host_call(call, &call, &function, &data, &is_callback, &stream, &status)) {
+        idle_workers--;
+        start_worker();  // so that a function that blocks holds up only its own stream
+        if (is_callback)
+            ((cudaStreamCallback_t)function)(stream, status, data);
+        else
+            ((cudaHostFn_t)function)(data);
+        idle_workers++;
+    }
+    return NULL;
+}
+
+cudaError_t start_worker(void) {
+    TRY(connect_driver());
+    if (!atomic_compare_exchange_strong(&idle_workers, &(int){0}, 1)) return cudaSuccess;
+    pthread_t worker;
+    sigset_t all, before;
+    sigfillset(&all);  // the program's signals are for its own threads
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int failed = pthread_create(&worker, NULL, work, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (failed) idle_workers--;
+    return failed || pthread_detach(worker) ? cudaErrorOperatingSystem : cudaSuccess;
+}
+
+cudaError_t call_host(void *function, void *data, bool is_callback, cudaStream_t stream, cudaStream_t alias) {
+    REQUIRE(function, cudaErrorInvalidValue);
+    TRY(start_worker());
+    return post_call_host(function, data, is_callback, stream, alias);
+}

@@ -1,0 +1,93 @@
+"""Events. One that is timed is a timestamp command; any other only remembers its stream's frontier."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from baikal.arch.commands import Timestamp
+from baikal.driver.device import CLOCK_HERTZ
+from baikal.driver.errors import CudaError, Error, require
+from baikal.driver.handles import Handles
+from baikal.driver.streams import Capture, Streams, Waiting
+from baikal.driver.work import Operation, Work, latest
+
+_BLOCKING_SYNC, _DISABLE_TIMING, _INTERPROCESS = 1, 2, 4
+_EXTERNAL = 1
+
+
+@dataclass(eq=False)
+class Event:
+    timed: bool
+    works: list[Work] = field(default_factory=list)
+    """What its latest record waits for: the timestamp alone, if it is timed."""
+    capture: Capture | None = None
+    """If the latest record was captured; `mark` is then what it stands for."""
+    mark: Any = None
+
+
+class Events:
+    def __init__(self, streams: Streams) -> None:
+        self.handles = Handles[Event]()
+        self._streams = streams
+
+    def create_event(self, flags: int) -> int:
+        require(not flags & ~(_BLOCKING_SYNC | _DISABLE_TIMING | _INTERPROCESS))
+        require(flags & _DISABLE_TIMING or not flags & _INTERPROCESS)
+        return self.handles.add(Event(timed=not flags & _DISABLE_TIMING))
+
+    def destroy_event(self, event: int) -> None:
+        self.handles.pop(event)
+
+    def record_event(self, event: int, stream: int, flags: int) -> None:
+        found, target = self.handles[event], self._streams.find(stream)
+        _check_flags(flags, target.capture)
+        if target.capture:
+            found.mark = target.capture.mark(target)
+        elif found.timed:
+            found.works = [self._streams.append(target, Work([Operation(Timestamp())]))]
+        else:
+            found.works = self._streams.predecessors(target)
+            self._streams.advance(target, found.works)
+        found.capture = target.capture
+
+    def wait_event(self, stream: int, event: int, flags: int) -> None:
+        waiter, found = self._streams.find(stream), self.handles[event]
+        _check_flags(flags, waiter.capture)
+        if found.capture:
+            found.capture.join(waiter, found.mark)
+        elif not waiter.capture:
+            self._streams.advance(waiter, latest([*self._streams.predecessors(waiter), *found.works]))
+        elif found.works:
+            waiter.capture.invalidate()
+            raise CudaError(Error.STREAM_CAPTURE_ISOLATION)
+
+    def query_event(self, event: int) -> Waiting[None]:
+        return self._streams.poll(self._uncaptured(event).works)
+
+    def synchronize_event(self, event: int) -> Waiting[None]:
+        return self._streams.wait(self._uncaptured(event).works)
+
+    def elapsed(self, start: int, end: int) -> int:
+        """In nanoseconds of the device's clock."""
+        first, second = self._timestamp(start), self._timestamp(end)
+        if not (first.record and second.record):
+            raise CudaError(Error.NOT_READY)
+        return (second.record.end - first.record.end) * 10**9 // CLOCK_HERTZ
+
+    def _timestamp(self, handle: int) -> Work:
+        event = self._uncaptured(handle)
+        require(event.timed and event.works, Error.INVALID_RESOURCE_HANDLE)
+        return event.works[0]
+
+    def _uncaptured(self, handle: int) -> Event:
+        event = self.handles[handle]
+        if event.capture:
+            event.capture.invalidate()
+            raise CudaError(Error.CAPTURED_EVENT)
+        return event
+
+
+def _check_flags(flags: int, capture: Capture | None) -> None:
+    require(not flags & ~_EXTERNAL)
+    if flags:
+        require(capture, Error.ILLEGAL_STATE)
+        raise CudaError(Error.NOT_SUPPORTED, "capturing an external event is not supported")
