@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from baikal.arch import commands, encoding
+from baikal.arch import commands, encoding, pages
 from baikal.arch.config import DEFAULT_PRESET, MAX_THREAD_REGISTERS, PRESETS, WARP_SIZE, Config
 from baikal.arch.kernel import (
     Constant,
@@ -21,6 +21,7 @@ from baikal.arch.kernel import (
 from baikal.arch.window import HEAP_BASE
 from baikal.errors import BaikalError
 from baikal.sim.model.grid import Grid, junk
+from baikal.sim.model.memory import Memory
 
 WINDOW = 0x7F42 << 32
 """Where the address window lies: `Heap` hands out pointers above it."""
@@ -34,7 +35,9 @@ class Heap:
     """Global memory. Only what has been allocated is mapped."""
 
     def __init__(self, size_bytes: int = 256 << 20) -> None:
-        self.bytes = np.zeros(size_bytes, np.uint8)
+        directory = -(-size_bytes // pages.DIRECTORY_BYTES) * pages.DIRECTORY_BYTES
+        self._memory = Memory(np.zeros(directory + pages.DIRECTORY_BYTES, np.uint8), directory)
+        self.bytes = self._memory.bytes[:size_bytes]
         self.used_bytes = 0
 
     def allocate(self, contents: int | bytes | np.ndarray) -> int:
@@ -51,6 +54,15 @@ class Heap:
 
     def view(self, pointer: int, dtype: np.typing.DTypeLike, count: int) -> np.ndarray:
         return np.frombuffer(self.bytes, dtype, count, _low(pointer) - HEAP_BASE)
+
+    def mapped(self) -> Memory:
+        """Device memory, with a page table for what has been allocated."""
+        directory = self._memory.direct(self._memory.directory, pages.DIRECTORY_BYTES).view("<u8")
+        directory[:] = 0
+        for start in range(0, self.used_bytes, pages.LARGE_PAGE_BYTES):
+            slack = max(0, start + pages.LARGE_PAGE_BYTES - self.used_bytes)
+            directory[(HEAP_BASE + start) // pages.LARGE_PAGE_BYTES] = pages.page_entry(start, slack=slack)
+        return self._memory
 
 
 @dataclass(frozen=True)
@@ -95,7 +107,7 @@ def run(
     limit: int = 50_000_000,
     trace: bool = False,
 ) -> Run:
-    """Raises FaultError, DeadlockError, or BaikalError after `limit` warp instructions.
+    """Raises FaultError, or BaikalError after `limit` warp instructions.
 
     `symbols` gives a pointer for each variable that the kernel names, and `workspace` that of a cooperative launch.
     """
@@ -119,7 +131,6 @@ def run(
         Launch.WARP_SLOTS: config.warps,
     }
     launch = commands.Launch(
-        record=0,
         code=0,
         grid_x=grid[0],
         grid_y=grid[1],
@@ -131,10 +142,10 @@ def run(
         local_base=_low(heap.allocate(local_stride * config.sms)),
         local_stride=local_stride,
     )
-    mapped_bytes, heap.used_bytes = heap.used_bytes, mark
+    memory, heap.used_bytes = heap.mapped(), mark
     constants = [_low(_evaluate(constant, facts, parameters, symbols or {})) for constant in kernel.constants]
-    running = Grid(config, launch, memoryview(kernel.code), constants, heap.bytes, logged=limit if trace else 0)
-    if not running.advance(limit, mapped_bytes):
+    running = Grid(config, launch, memoryview(kernel.code), constants, memory, logged=limit if trace else 0)
+    if not running.finish(limit):
         raise BaikalError(f"{kernel.name} has not ended after {limit} warp instructions")
     return Run(running.warp_instructions, running.events)
 

@@ -3,44 +3,22 @@
 import functools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from baikal.arch import isa
 from baikal.arch.commands import Launch
-from baikal.arch.config import SHARED_GRANULE, WARP_SIZE, Config, warps_for
+from baikal.arch.config import MAX_WARP_SLOTS, SHARED_GRANULE, URGENT, WARP_SIZE, Config, warps_for
 from baikal.arch.faults import Cause
-from baikal.arch.registers import NO_SM
-from baikal.errors import BaikalError
 from baikal.sim.model import decoder
 from baikal.sim.model.engine import scheduler
 from baikal.sim.model.engine.native import engine
 from baikal.sim.model.engine.state import BLOCK, EVENT, FULL, GRID, NO_BARRIER, WARP, Outcome
+from baikal.sim.model.faults import DeadlockError, FaultError
+from baikal.sim.model.memory import Memory
 
 _FIRST_FETCH = 256
 """Instructions decoded at first. A launch does not say how long its code is."""
-
-
-@dataclass
-class FaultError(BaikalError):
-    """What the fault registers would hold."""
-
-    cause: Cause
-    address: int = 0
-    sm: int = NO_SM
-    warp: int = 0
-    lane: int = 0
-    pc: int = 0
-    detail: str = ""
-
-    def __str__(self) -> str:
-        place = f" at pc {self.pc}, warp slot {self.warp}, lane {self.lane}" if self.sm != NO_SM else ""
-        return f"{self.cause.name} ({self.address:#x}){place}{': ' if self.detail else ''}{self.detail}"
-
-
-class DeadlockError(BaikalError):
-    """Threads wait for each other, and the hardware would hang."""
 
 
 @functools.cache
@@ -59,8 +37,13 @@ def _decode(code: bytes, registers: int) -> np.recarray:
     return decoder.decode(code, registers)
 
 
+def free_slots(config: Config) -> np.ndarray:
+    """The warp slots of an idle device."""
+    return np.zeros((config.sms, MAX_WARP_SLOTS), np.uint8)
+
+
 class Grid:
-    """`memory` is device memory, and `code` begins with the kernel's first instruction.
+    """`code` begins with the kernel's first instruction. Grids that run at once share their `slots`.
 
     With `logged`, the first so many instructions leave `events`, and the grid cannot run further.
     """
@@ -71,42 +54,50 @@ class Grid:
         launch: Launch,
         code: memoryview,
         constants: Sequence[int] | np.ndarray,
-        memory: np.ndarray,
+        memory: Memory,
         *,
-        start_clock: int = 0,
+        slots: np.ndarray | None = None,
         logged: int = 0,
     ) -> None:
         per_sm = launch.threads and config.resident_blocks(launch.threads, launch.registers, launch.shared_bytes)
         if not per_sm or launch.threads > config.max_block_threads:
             raise FaultError(Cause.BLOCK_TOO_LARGE, sm=0)
         self._code, self._registers, self._memory = code, launch.registers, memory
+        self._slots = free_slots(config) if slots is None else slots
+        self.page_faults: list[FaultError] = []
+        """Why warps have parked. The caller may empty it."""
         size = math.prod((launch.grid_x, launch.grid_y, launch.grid_z))
-        self._lay_out(config, launch, min(size, per_sm * config.sms))
+        self._lay_out(launch, min(size, per_sm * config.sms))
         self._events = np.recarray(logged, EVENT)
 
         self._record = np.zeros(1, GRID)
         self._state = state = self._record[0]
         state.size_x, state.size_y, state.size = launch.grid_x, launch.grid_y, min(size, np.iinfo(np.int64).max)
         state.threads, state.shared_bytes, state.local_bytes = launch.threads, launch.shared_bytes, launch.local_bytes
-        state.memory, state.blocks, state.warps = memory.ctypes.data, self._blocks.ctypes.data, self._warps.ctypes.data
+        state.local_base, state.local_stride = launch.local_base, launch.local_stride
+        state.memory, state.memory_bytes, state.directory = (
+            memory.bytes.ctypes.data,
+            len(memory.bytes),
+            memory.directory,
+        )
+        state.blocks, state.warps, state.slots = (
+            array.ctypes.data for array in (self._blocks, self._warps, self._slots)
+        )
+        state.usable_slots = config.all_warps if launch.priority == URGENT else config.warps
         state.resident, state.block_warps = self._warps.shape
         state.events = self._events.ctypes.data if logged else 0
-        state.start_clock, state.beats, state.sms = start_clock, config.beats, config.sms
+        state.beats, state.sms = config.beats, config.sms
         state.constants = junk(isa.CONSTANT_WORDS)
         state.constants[: len(constants)] = constants
 
-    def _lay_out(self, config: Config, launch: Launch, resident: int) -> None:
+    def _lay_out(self, launch: Launch, resident: int) -> None:
         self._shared = junk(resident, -(-launch.shared_bytes // SHARED_GRANULE) * SHARED_GRANULE // 4)
         self._blocks = np.zeros(resident, BLOCK)
         self._blocks["shared"] = self._shared.ctypes.data + self._shared.strides[0] * np.arange(resident)
 
         count = warps_for(launch.threads)
         self._warps = warps = np.zeros((resident, count), WARP)
-        place, warps["number"] = np.indices(warps.shape)
-        warps["sm"], warps["slot"] = place % config.sms, place // config.sms * count + warps["number"]
-        warps["local_base"] = (
-            launch.local_base + warps["sm"] * launch.local_stride + warps["slot"] * WARP_SIZE * launch.local_bytes
-        )
+        warps["number"] = np.arange(count)
         warps["registers"][:, :, : launch.registers] = junk(resident, count, launch.registers, WARP_SIZE)
         warps["predicates"] = junk(resident, count, isa.TRUE + 1)
         warps["predicates"][:, :, isa.TRUE] = FULL
@@ -116,31 +107,55 @@ class Grid:
         return int(self._state.retired)
 
     @property
-    def clock(self) -> int:
+    def cycles(self) -> int:
+        """What its instructions so far are taken to have cost."""
         state = self._state
-        return int(scheduler.clock(state.start_clock, state.retired, state.beats, state.sms))
+        return scheduler.clock(0, int(state.retired), int(state.beats), int(state.sms))
+
+    @property
+    def started_blocks(self) -> int:
+        return int(self._state.started)
+
+    @property
+    def running_blocks(self) -> int:
+        return int(self._state.running)
+
+    @property
+    def waiting_blocks(self) -> int:
+        return int(self._state["size"] - self._state.started)
+
+    @property
+    def ended(self) -> bool:
+        return not (self.running_blocks or self.waiting_blocks)
 
     @property
     def events(self) -> np.ndarray:
         return self._events[: self.warp_instructions]
 
-    def advance(self, warp_instructions: int, heap_bytes: int) -> bool:
-        """Runs at most so many more instructions, and says whether the grid has ended.
-
-        Raises FaultError or DeadlockError. After a fault, another call tries the instruction again.
-        """
+    def advance(self, warp_instructions: int, *, clock: int = 0, may_start: bool = True) -> None:
+        """Runs so many more instructions, or fewer if no warp can run. Any fault but UNMAPPED is raised."""
         state = self._state
-        state.heap_bytes = min(heap_bytes, len(self._memory))
+        state.start_clock, state.may_start = clock - self.cycles, may_start
         state.pause_at = state.retired + warp_instructions
         if state.events:
             state.pause_at = min(state.pause_at, len(self._events))
-        while (outcome := engine()(self._record.ctypes.data)) == Outcome.FETCH:
-            self._fetch(int(state.fault_pc))
-        if outcome == Outcome.FAULT:
-            raise self._fault(Cause(int(state.fault_cause)))
-        if outcome == Outcome.DEADLOCK:
-            raise DeadlockError(self._describe_deadlock(state.fault_block))
-        return outcome == Outcome.FINISHED
+        while (outcome := engine()(self._record.ctypes.data)) != Outcome.PAUSED:
+            if outcome == Outcome.FETCH:
+                self._fetch(int(state.fault_pc))
+            elif state.fault_cause == Cause.UNMAPPED.value:
+                self.page_faults.append(self._fault(Cause.UNMAPPED))
+            else:
+                raise self._fault(Cause(int(state.fault_cause)))
+
+    def finish(self, most_instructions: int) -> bool:
+        """Runs with nobody to map a page, and says whether the grid has ended."""
+        self.advance(most_instructions)
+        if self.page_faults:
+            raise self.page_faults[0]
+        return self.ended
+
+    def replay(self) -> None:
+        self._warps["parked"] = 0
 
     def _fetch(self, pc: int) -> None:
         count = min(max(_FIRST_FETCH, 1 << pc.bit_length()), len(self._code) // isa.INSTRUCTION_BYTES)
@@ -150,8 +165,20 @@ class Grid:
         self._state.program, self._state.decoded = self._program.ctypes.data, count
 
     def _fault(self, cause: Cause) -> FaultError:
-        fields = {name: int(self._state[f"fault_{name}"]) for name in ("address", "sm", "warp", "lane", "pc")}
-        fault = FaultError(cause, **fields)  # type: ignore[arg-type]
+        state = self._state
+        block, warp = self._blocks[state.fault_block], self._warps[state.fault_block, state.fault_warp]
+        fault = (DeadlockError if cause == Cause.DEADLOCK else FaultError)(
+            cause,
+            address=int(state.fault_address),
+            page=int(state.fault_page),
+            sm=int(warp.sm),
+            warp=int(warp.slot),
+            block=(int(block.x), int(block.y), int(block.z)),
+            thread=int(warp.number * WARP_SIZE + state.fault_lane),
+            pc=int(state.fault_pc),
+        )
+        if cause == Cause.DEADLOCK:
+            fault.detail = self._describe_deadlock(state.fault_block)
         if cause == Cause.ILLEGAL_INSTRUCTION:
             word = self._code[fault.pc * isa.INSTRUCTION_BYTES :][: isa.INSTRUCTION_BYTES]
             fault.detail = decoder.explain(word, self._registers)
@@ -171,4 +198,4 @@ class Grid:
             for pc, mask in sorted({(warp.pcs[lane], warp.awaited[lane]) for lane in lanes}):
                 waits.setdefault(f"at pc {pc} for threads {mask:#010x}", []).append(warp.number)
         parts = (f"warp {', '.join(map(str, numbers))} waits {text}" for text, numbers in waits.items())
-        return f"deadlock in block ({block.x}, {block.y}, {block.z}): {'; '.join(parts)}"
+        return "; ".join(parts)

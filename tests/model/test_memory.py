@@ -136,6 +136,6 @@ def test_a_fault_names_its_lowest_lane(op, space, start, cause, lane):
 def test_a_faulting_store_writes_nothing():
     heap = model.Heap(1 << 20)
     pointer = heap.allocate(bytes(512))
-    with pytest.raises(model.FaultError, match="UNMAPPED"):
+    with pytest.raises(model.FaultError, match="OVERRUN"):
         events([access(Op.ST, scale=2, a=LANE, b=constant(0), c=-1), EXIT], heap, [pointer + 500])
     assert not heap.bytes.any()

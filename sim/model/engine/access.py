@@ -8,7 +8,8 @@ from baikal.arch.config import WARP_SIZE
 from baikal.arch.faults import Cause
 from baikal.arch.isa import Mode, Op
 from baikal.arch.modifiers import Atomic, Shuffle, Space
-from baikal.arch.window import APERTURE_BYTES, HEAP_BASE, LOCAL_BASE, SHARED_BASE
+from baikal.arch.window import APERTURE_BYTES, LOCAL_BASE, SHARED_BASE
+from baikal.sim.model.engine import paging
 from baikal.sim.model.engine.native import array_at, compiled
 from baikal.sim.model.engine.state import ACCESS, BYTE, EXCHANGE, FULL, HALF, WORD, Record, extend, read, report, take
 
@@ -40,9 +41,10 @@ def translate(grid: Record, block: Record, warp: Record, instruction: Record, ex
                     cause = Cause.LOCAL_RANGE
                 piece, rest = offset // _PIECE_BYTES, offset % _PIECE_BYTES
                 offset = warp.local_base + (piece * WARP_SIZE + lane) * _PIECE_BYTES + rest
-            if cause == Cause.NONE and not 0 <= offset - HEAP_BASE < grid.heap_bytes:
-                cause = Cause.UNMAPPED
-            warp.addresses[lane] = grid.memory + offset - HEAP_BASE
+            if cause == Cause.NONE:
+                reads, writes = instruction.op != Op.ST, instruction.op != Op.LD
+                cause, place = paging.locate(grid, offset & FULL, size_bytes, reads, writes)
+                warp.addresses[lane] = grid.memory + place
         if address & (size_bytes - 1):
             cause = Cause.MISALIGNED
         if cause != Cause.NONE:

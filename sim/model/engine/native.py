@@ -23,7 +23,7 @@ from baikal.tools import cache
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 FUNCTIONS: list[Callable[..., Any]] = []
 ENTRY = "baikal_model"
-_CONTRACTS = ("config", "faults", "isa", "modifiers", "sfu", "window")
+_CONTRACTS = ("config", "faults", "isa", "modifiers", "pages", "sfu", "window")
 """The modules of `arch` whose values become part of the machine code."""
 
 

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from baikal.arch.config import WARP_SIZE
+from baikal.arch.config import MAX_WARP_SLOTS, WARP_SIZE
 from baikal.arch.faults import Cause
 from baikal.arch.isa import Mode, Op, Special, ThreadIndex
 from baikal.sim.model.engine import access, control, lanes
 from baikal.sim.model.engine.native import array_at, compiled
 from baikal.sim.model.engine.state import (
     BLOCK,
+    BYTE,
     EVENT,
     FULL,
     GRID,
@@ -124,14 +125,14 @@ def _execute(grid: Record, block: Record, warps: np.ndarray, warp: Record, instr
 
 @compiled
 def _can_run(warp: Record) -> bool:
-    return warp.active != 0 and warp.barrier == NO_BARRIER
+    return warp.active != 0 and warp.barrier == NO_BARRIER and not warp.parked
 
 
 @compiled
 def _is_stuck(warps: np.ndarray) -> bool:
     running = 0
     for number in range(len(warps)):
-        running += _can_run(warps[number])
+        running += _can_run(warps[number]) + warps[number].parked
     return not running
 
 
@@ -147,8 +148,33 @@ def _take_turn(grid: Record, block: Record, warps: np.ndarray, warp: Record) -> 
             report(grid, warp, Cause.NONE.value, 0, 0)
             return Outcome.FETCH
         if not _execute(grid, block, warps, warp, program[warp.pc]):
+            warp.parked = 1
             return Outcome.FAULT
     return Outcome.PAUSED
+
+
+@compiled
+def _take_slots(grid: Record, warps: np.ndarray, first_sm: int) -> bool:
+    """Warps of kernels that run at once need slots of their own, since the slot decides where local memory lies."""
+    for n in range(grid.sms):
+        sm = (first_sm + n) % grid.sms
+        slots, found = array_at(grid.slots + sm * MAX_WARP_SLOTS, grid.usable_slots, BYTE), 0
+        for slot in range(len(slots)):
+            if found < len(warps) and not slots[slot]:
+                warps[found].sm, warps[found].slot = sm, slot
+                found += 1
+        if found == len(warps):
+            _mark_slots(grid, warps, True)
+            return True
+    return False
+
+
+@compiled
+def _mark_slots(grid: Record, warps: np.ndarray, held: bool) -> None:
+    slots = array_at(grid.slots, grid.sms * MAX_WARP_SLOTS, BYTE)
+    for number in range(len(warps)):
+        slots[warps[number].sm * MAX_WARP_SLOTS + warps[number].slot] = held
+    grid.running += 1 if held else -1
 
 
 @compiled
@@ -166,6 +192,7 @@ def _start_block(grid: Record, block: Record, warps: np.ndarray) -> None:
         warp.live = warp.active = (1 << min(WARP_SIZE, grid.threads - number * WARP_SIZE)) - 1
         warp.pc = warp.yielded = warp.waiting = warp.backward_branches = 0
         warp.barrier = NO_BARRIER
+        warp.local_base = grid.local_base + warp.sm * grid.local_stride + warp.slot * WARP_SIZE * grid.local_bytes
         for lane in range(WARP_SIZE):
             warp.depths[lane] = 0
     grid.started += 1
@@ -175,23 +202,27 @@ def advance(address: int) -> int:
     """Runs the grid at `address` for a while, and returns an `Outcome`. It goes on from where it last returned."""
     grid = array_at(address, 1, GRID)[0]
     blocks = array_at(grid.blocks, grid.resident, BLOCK)
-    empty_turns = 0
-    while empty_turns < grid.resident * grid.block_warps:
+    idle_turns = 0
+    while idle_turns < grid.resident * grid.block_warps:
         if grid.retired >= grid.pause_at:
             return Outcome.PAUSED.value
         place, number = grid.turn % grid.resident, grid.turn // grid.resident % grid.block_warps
         block = blocks[place]
         warps = array_at(grid.warps + place * grid.block_warps * _WARP_BYTES, grid.block_warps, WARP)
-        if not block.live_warps and grid.started < grid.size:
+        if not block.live_warps and grid.started < grid.size and grid.may_start and _take_slots(grid, warps, place):
             _start_block(grid, block, warps)
-        empty_turns = 0 if block.live_warps else empty_turns + 1
-        grid.fault_block = place
-        if _can_run(warps[number]):
-            outcome = _take_turn(grid, block, warps, warps[number])
+            idle_turns = 0
+        warp = warps[number]
+        idle_turns += 1
+        if _can_run(warp):
+            idle_turns, grid.fault_block = 0, place
+            outcome = _take_turn(grid, block, warps, warp)
             if outcome != Outcome.PAUSED:
                 return outcome.value
-            # Only a block's own threads can wake it, so it is enough to look when one of its warps has stopped.
-            if block.live_warps and not _can_run(warps[number]) and _is_stuck(warps):
-                return Outcome.DEADLOCK.value
+            if not block.live_warps:
+                _mark_slots(grid, warps, False)
+            elif not _can_run(warp) and _is_stuck(warps):  # only a block's own threads can wake it
+                report(grid, warp, Cause.DEADLOCK.value, 0, 0)
+                return Outcome.FAULT.value
         grid.turn += 1
-    return Outcome.FINISHED.value
+    return Outcome.PAUSED.value

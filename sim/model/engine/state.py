@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from amaranth.lib import data
 
-from baikal.arch import isa, modifiers
+from baikal.arch import isa, modifiers, pages
 from baikal.arch.config import WARP_SIZE
 from baikal.sim.model.engine.native import compiled
 
@@ -15,7 +15,7 @@ Record = Any
 """An element of an array of one of the types below."""
 
 FULL = 0xFFFF_FFFF
-BYTE, HALF, WORD = map(np.dtype, (np.uint8, np.uint16, np.uint32))
+BYTE, HALF, WORD, LONG = map(np.dtype, (np.uint8, np.uint16, np.uint32, np.int64))
 MOST_WRITTEN = 4
 """Registers that one instruction may write."""
 ROW_A, ROW_B, ROW_C, ROWS = range(isa.NO_REGISTER + 1, isa.NO_REGISTER + 5)
@@ -26,13 +26,11 @@ class Outcome(enum.IntEnum):
     """Why the engine has returned."""
 
     PAUSED = 0
-    FINISHED = 1
-    FETCH = 2
+    """It has run as many instructions as it was asked to, or no warp can run."""
+    FETCH = 1
     """The instruction at `fault_pc` has not been decoded yet."""
-    FAULT = 3
-    """The instruction that the `fault_` fields name has had no effect, and is tried again if the grid goes on."""
-    DEADLOCK = 4
-    """Every live thread of block `fault_block` waits for another."""
+    FAULT = 2
+    """The `fault_` fields name a warp. Its instruction has had no effect, and it is parked."""
 
 
 def _record(integers: str, **arrays: tuple[Any, ...]) -> np.dtype:
@@ -46,7 +44,7 @@ INSTRUCTION = _record(
 """`_flip` is FULL for a negated predicate; `written` counts the registers from `d`."""
 
 WARP = _record(
-    "number slot sm local_base pc active live yielded waiting barrier backward_branches",
+    "number slot sm local_base pc active live yielded waiting barrier parked backward_branches",
     pcs=(np.int64, WARP_SIZE),
     depths=(np.int64, WARP_SIZE),
     awaited=(np.int64, WARP_SIZE),
@@ -55,7 +53,8 @@ WARP = _record(
     registers=(np.uint32, (ROWS, WARP_SIZE)),
 )
 """`number` counts within the block. The active threads are at `pc`, the others at their `pcs`. A waiting thread wants
-the threads in its `awaited`. `barrier` is the one at which the whole warp waits, or NO_BARRIER."""
+the threads in its `awaited`. `barrier` is the one at which the whole warp waits, or NO_BARRIER. A `parked` warp tries
+its instruction again once that is cleared."""
 NO_BARRIER = -1
 
 BLOCK = _record(
@@ -72,18 +71,20 @@ EVENT = _record(
 """One instruction of one warp, with its destinations as they were afterwards."""
 
 GRID = _record(
-    "size_x size_y size threads shared_bytes local_bytes"  # the launch
-    " memory heap_bytes program decoded blocks resident warps block_warps events"  # addresses and sizes of arrays
-    " started turn retired pause_at start_clock beats sms"  # progress
-    " fault_cause fault_block fault_sm fault_warp fault_lane fault_pc fault_address",
+    "size_x size_y size threads shared_bytes local_bytes local_base local_stride"  # the launch
+    " memory memory_bytes directory program decoded blocks resident warps block_warps events"  # arrays and their sizes
+    " slots usable_slots may_start started running turn retired pause_at start_clock beats sms"  # progress
+    " fault_cause fault_block fault_warp fault_lane fault_pc fault_address fault_page",
     constants=(np.uint32, isa.CONSTANT_WORDS),
 )
-"""`events` is 0, or has room for an event for every instruction up to `pause_at`."""
+"""`events` is 0, or has room for an event for every instruction up to `pause_at`. `slots` has a byte for each of the
+`MAX_WARP_SLOTS` of each SM, which is set while a warp of any grid holds it. `running` counts blocks. `fault_block` and
+`fault_warp` index `warps`, and `fault_page` is as a PAGE_FAULT register."""
 
 
 def _masks(layout: type[data.Struct]) -> Any:
-    """Where each modifier lies in an instruction's `modifiers`."""
-    masks = {name: (1 << f.width) - 1 << f.offset for name, f in data.Layout.cast(layout)}
+    """Where each field of a layout lies."""
+    masks = {name: (1 << f.width) - 1 << f.offset for name, f in data.Layout.cast(layout) if name != "unused"}
     return namedtuple(layout.__name__, masks)(**masks)  # type: ignore[misc]
 
 
@@ -99,6 +100,7 @@ ACCESS = _masks(modifiers.Access)
 EXCHANGE = _masks(modifiers.Exchange)
 BRANCH = _masks(modifiers.Branch)
 BARRIER = _masks(modifiers.Barrier)
+ENTRY = _masks(pages.Entry)
 
 
 @compiled
@@ -132,8 +134,7 @@ def lowest(mask: int) -> int:
 def report(grid: Record, warp: Record, cause: int, lane: int, address: int) -> None:
     """Records a fault of the instruction that the warp is at."""
     grid.fault_cause = cause
-    grid.fault_sm = warp.sm
-    grid.fault_warp = warp.slot
+    grid.fault_warp = warp.number
     grid.fault_lane = lane
     grid.fault_pc = warp.pc
     grid.fault_address = address

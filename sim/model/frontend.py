@@ -1,0 +1,100 @@
+"""Takes commands from the queues to their units, and writes their records."""
+
+import numpy as np
+
+from baikal.arch import commands
+from baikal.arch import registers as reg
+from baikal.arch.commands import RECORD_BYTES, Flag
+from baikal.arch.config import Config
+from baikal.sim.model.dispatcher import Dispatcher
+from baikal.sim.model.dma import Dma
+from baikal.sim.model.faults import FaultError
+from baikal.sim.model.memory import Memory
+from baikal.sim.model.queues import Job, Queues
+from baikal.sim.model.registers import Registers
+
+COMMAND_CYCLES = 32
+"""What any command is taken to cost, beyond its work."""
+
+
+class Frontend:
+    """All that an abort forgets. `bus` is the memory that the device can reach, which begins at `bus_address`."""
+
+    def __init__(self, config: Config, registers: Registers, bus: np.ndarray, bus_address: int) -> None:
+        self._registers, self._values = registers, registers.values
+        self._bus, self._bus_address = bus, bus_address
+        self._queues, self._dma, self._kernels = Queues(), Dma(), Dispatcher(config)
+        self._host_calls: dict[int, Job] = {}
+        self._working = 0
+        """Jobs that a unit has been given and has not ended."""
+
+    @property
+    def busy(self) -> bool:
+        return self._working > 0
+
+    def accept(self, register: reg.Register, value: int) -> None:
+        if register is reg.DOORBELL:
+            self._queues.submit(value)
+        elif register is reg.RELEASE and value in self._host_calls:
+            self._host_calls.pop(value).ended = True
+        elif register is reg.CONTROL and value & reg.Control.REPLAY:
+            self._dma.replay()
+            self._kernels.replay()
+
+    def take_turn(self) -> bool:
+        """Says whether anything has happened. If not, nothing will until a register is written."""
+        values = self._values
+        start = values[reg.MEMORY_BASE] - self._bus_address
+        memory = Memory(self._bus[start:] if start >= 0 else self._bus[:0], values[reg.PAGE_DIRECTORY])
+        before = values[reg.CYCLES]
+        try:
+            for job in self._queues.release(memory, values[reg.QUEUE_BASE], before):
+                self._start(job, memory)
+            self._kernels.watchdog_cycles = values[reg.WATCHDOG]
+            for unit in (self._dma, self._kernels):
+                if self._registers.stopped:
+                    break
+                values[reg.CYCLES] += unit.take_turn(memory, values[reg.CYCLES])
+                if unit is self._kernels:
+                    values[reg.INSTRUCTIONS] += self._kernels.warp_instructions
+                for job, warp_instructions in unit.ended:
+                    self._working, job.ended = self._working - 1, True
+                    self._record(job, memory, warp_instructions)
+                self._report(unit.faults)
+                unit.ended.clear()
+                unit.faults.clear()
+        except FaultError as fault:
+            self._report([fault])
+        return values[reg.CYCLES] != before
+
+    def _start(self, job: Job, memory: Memory) -> None:
+        if isinstance(job.command, commands.Launch | commands.Transfer):
+            (self._kernels if isinstance(job.command, commands.Launch) else self._dma).waiting.append(job)
+            self._working += 1
+            return
+        if isinstance(job.command, commands.HostCall):
+            self._host_calls[job.ticket] = job
+        else:
+            job.ended = True
+        job.start = self._values[reg.CYCLES]
+        self._record(job, memory)
+
+    def _record(self, job: Job, memory: Memory, warp_instructions: int = 0) -> None:
+        values, flags = self._values, job.command.flags
+        values[reg.CYCLES] += COMMAND_CYCLES
+        if flags & Flag.QUIET:
+            return
+        assert job.ready is not None
+        record = commands.Record(job.ticket, job.ready, job.start, values[reg.CYCLES], warp_instructions)
+        place = values[reg.COMPLETED] & values[reg.RECORD_ENTRIES] - 1
+        memory.direct(values[reg.RECORD_BASE] + place * RECORD_BYTES, RECORD_BYTES).data[:] = record.pack()
+        with self._registers.changed:
+            values[reg.COMPLETED] = values[reg.COMPLETED] + 1 & 0xFFFF_FFFF
+            self._registers.signal(reg.Interrupt.COMPLETION if flags & Flag.INTERRUPT else 0)
+
+    def _report(self, faults: list[FaultError]) -> None:
+        """All at once, so that the driver finds every page that the turn has wanted."""
+        if faults:
+            with self._registers.changed:
+                for fault in faults:
+                    self._registers.report(fault)

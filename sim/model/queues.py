@@ -1,0 +1,89 @@
+"""Reads the queues' commands, and finds those whose predecessors have ended."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from baikal.arch import commands
+from baikal.arch.commands import COMMAND_BYTES, NUMBER_BITS, QUEUES, WINDOW
+from baikal.arch.faults import Cause
+from baikal.sim.model.faults import FaultError
+from baikal.sim.model.memory import Memory
+
+_NUMBERS = 1 << NUMBER_BITS
+
+
+@dataclass(eq=False)
+class Job:
+    """A command that has been read. The times are those of its record."""
+
+    ticket: int
+    command: commands.Command
+    ready: int | None = None
+    start: int = 0
+    ended: bool = False
+
+
+class _Queue:
+    def __init__(self, index: int) -> None:
+        self.index = index
+        self.submitted = 0
+        self.window: deque[Job] = deque()
+        """The oldest command that has not ended, and those read since."""
+        self._oldest = self._place = 0
+        self._listed: range = range(0)
+        """The addresses of what is left of a list."""
+
+    def has_ended(self, number: int) -> bool:
+        ahead = (number - self._oldest) % _NUMBERS
+        return self.window[ahead].ended if ahead < len(self.window) else ahead >= _NUMBERS // 2
+
+    def slide(self, memory: Memory, queue_base: int) -> None:
+        while self.window and self.window[0].ended:
+            self.window.popleft()
+            self._oldest += 1
+        while len(self.window) < WINDOW and (number := (self._oldest + len(self.window)) % _NUMBERS) != self.submitted:
+            ticket = commands.ticket(self.index, number)
+            try:
+                self.window.append(Job(ticket, self._read(memory, queue_base)))
+            except commands.BadCommandError as error:
+                raise FaultError(Cause.BAD_COMMAND, ticket=ticket, detail=str(error)) from None
+
+    def _read(self, memory: Memory, queue_base: int) -> commands.Command:
+        while not self._listed:
+            command = _unpack(memory, queue_base + commands.entry_offset(self.index, self._place))
+            self._place += 1
+            if not isinstance(command, commands.List):
+                return command
+            self._listed = range(command.address, command.address + command.count * COMMAND_BYTES, COMMAND_BYTES)
+        command, self._listed = _unpack(memory, self._listed[0]), self._listed[1:]
+        if isinstance(command, commands.List):
+            raise commands.BadCommandError("a list holds another")
+        return command
+
+
+def _unpack(memory: Memory, address: int) -> commands.Command:
+    return commands.unpack(memory.direct(address, COMMAND_BYTES).tobytes())
+
+
+class Queues:
+    def __init__(self) -> None:
+        self._queues = [_Queue(index) for index in range(QUEUES)]
+
+    def submit(self, ticket: int) -> None:
+        index, number = commands.split_ticket(ticket)
+        self._queues[index].submitted = number
+
+    def release(self, memory: Memory, queue_base: int, now: int) -> Iterator[Job]:
+        """The jobs that have become ready, each once."""
+        for queue in self._queues:
+            queue.slide(memory, queue_base)
+            for place, job in enumerate(queue.window):
+                if job.ready is None and self._is_free(queue, place, job.command):
+                    job.ready = now
+                    yield job
+
+    def _is_free(self, queue: _Queue, place: int, command: commands.Command) -> bool:
+        tickets = map(commands.split_ticket, (command.first_wait, command.second_wait)[: command.waits])
+        earlier = (queue.window[place - 1 - n] for n in range(place) if command.after >> n & 1)
+        return all(job.ended for job in earlier) and all(self._queues[index].has_ended(n) for index, n in tickets)
