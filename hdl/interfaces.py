@@ -217,7 +217,9 @@ def sm_trace(config: Config) -> wiring.Signature:
     return wiring.Signature(
         {
             # A warp starts in a slot; its register `n` is row `first_row + n`.
-            "launch": event(warp=warp, block=BlockIndex, warp_in_block=5, first_row=range(config.all_rows)),
+            "launch": event(
+                warp=warp, block=BlockIndex, warp_in_block=5, first_row=range(config.all_rows), local_base=32
+            ),
             # For each instruction, in program order and before its writes; again if it is replayed.
             "execute": event(warp=warp, pc=isa.PC_BITS, active=WARP_SIZE, executing=WARP_SIZE),
             "arithmetic_write": write,

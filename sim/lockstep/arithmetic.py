@@ -93,6 +93,6 @@ def near_miss(pick: Operands) -> Iterator[Instruction]:
 def placement(pick: Operands) -> Iterator[Instruction]:
     """The special values that may differ between two right devices can only be held to their bounds."""
     config = pick.plan.config
-    bounds = {Special.WARP_SLOT: config.warps, Special.SM: config.sms, Special.CLOCK_HI: 256}
+    bounds = {Special.WARP_SLOT: config.all_warps, Special.SM: config.sms, Special.CLOCK_HI: 256}
     which, bound = pick.random.choice(list(bounds.items()))
     yield compare(pick.predicate_destination(), special(which), "less", bound)

@@ -1,7 +1,6 @@
 """Runs the programs of one seed after another on both devices."""
 
-import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from baikal.errors import BaikalError
@@ -9,6 +8,7 @@ from baikal.sim.lockstep import reference
 from baikal.sim.lockstep.compare import Difference, compare
 from baikal.sim.lockstep.generator import Program, generate
 from baikal.sim.lockstep.hardware import Hardware
+from baikal.sim.lockstep.plan import HEAPS
 from baikal.sim.lockstep.shrink import shrink
 
 
@@ -18,20 +18,21 @@ class DifferenceError(BaikalError):
 
     program: Program
     difference: Difference
+    others: Sequence[Program]
+    """Those that ran at the same time."""
 
     def __str__(self) -> str:
         program, launch = self.program, self.program.launch
+        beside = f", beside seeds {', '.join(str(other.seed) for other in self.others)}" if self.others else ""
         listing = (
             f"{'>' if pc == self.difference.pc else ' '}{pc:4} {'join' * instruction.join:4} {instruction}"
             for pc, instruction in enumerate(program.code)
         )
         return "\n".join(
             [
-                f"the RTL differs from the model on seed {program.seed}: {self.difference.text}",
-                f"grid {program.grid} of {launch.threads} threads, {launch.registers} registers,"
-                f" {launch.shared_bytes} bytes shared, {launch.local_bytes} local"
-                + ", with the heap mapped as it faults"
-                * program.paged,
+                f"the RTL differs from the model on seed {program.seed}{beside}: {self.difference.text}",
+                f"grid {program.grid} of {launch.threads} threads at priority {launch.priority}, {launch.registers}"
+                f" registers, {launch.shared_bytes} bytes shared, {launch.local_bytes} local, {program.paging.value}",
                 *listing,
             ]
         )
@@ -42,30 +43,47 @@ def check(hardware: Hardware, first_seed: int, warp_instructions: int) -> Iterat
 
     Raises DifferenceError, with the program made as small as it will go.
     """
-    for seed in itertools.count(first_seed):
-        if warp_instructions <= 0:
-            return
-        program = reference.shortened(generate(seed, hardware.config))
-        compared, difference = _run(hardware, program)
-        if difference:
-            raise _reproducer(hardware, program, difference)
-        warp_instructions -= compared
-        yield compared
+    seed = first_seed
+    while warp_instructions > 0:
+        programs = [reference.shortened(generate(seed, hardware.config))]
+        while programs[-1].plan.sociable and len(programs) < HEAPS:
+            following = generate(seed + len(programs), hardware.config)
+            if following.plan.faults:
+                break
+            programs.append(reference.shortened(following))
+        try:
+            counts = _run(hardware, programs)
+        except DifferenceError as error:
+            raise _reproducer(hardware, error) from None
+        seed, warp_instructions = seed + len(programs), warp_instructions - sum(counts)
+        yield from counts
 
 
-def _run(hardware: Hardware, program: Program) -> tuple[int, Difference | None]:
-    model = reference.run(program)
-    length = len(model.path.pc)
-    return 0 if model.fault else length, compare(program, model, hardware.run(program, length))
+def _run(hardware: Hardware, programs: Sequence[Program]) -> list[int]:
+    models = [reference.run(program) for program in programs]
+    found = hardware.run(programs, sum(len(model.path.pc) for model in models))
+    errors = [
+        DifferenceError(program, difference, [other for other in programs if other is not program])
+        for program, model, rtl in zip(programs, models, found)
+        if (difference := compare(program, model, rtl))
+    ]
+    if errors:  # a hang is a difference in every program, but only some can point to an instruction
+        raise min(errors, key=lambda error: error.difference.when)
+    return [0 if model.fault else len(model.path.pc) for model in models]
 
 
-def _reproducer(hardware: Hardware, program: Program, difference: Difference) -> DifferenceError:
-    error = DifferenceError(program, difference)
+def _reproducer(hardware: Hardware, error: DifferenceError) -> DifferenceError:
+    def fails(program: Program, others: Sequence[Program]) -> bool:
+        nonlocal error
+        try:
+            _run(hardware, sorted([program, *others], key=lambda program: program.seed))
+        except DifferenceError as smaller:
+            error = smaller
+            return True
+        return False
 
-    def fails(candidate: Program) -> bool:
-        if found := _run(hardware, candidate)[1]:
-            error.program, error.difference = candidate, found
-        return found is not None
-
-    shrink(program, fails)
+    program, others = error.program, error.others
+    if others and fails(program, []):
+        others = []
+    shrink(program, lambda candidate: fails(candidate, others))
     return error

@@ -8,7 +8,6 @@ import numpy as np
 
 from baikal.arch.config import WARP_SIZE, warps_for
 from baikal.arch.isa import Mode
-from baikal.arch.window import HEAP_BASE
 from baikal.sim.lockstep.generator import Program
 from baikal.sim.lockstep.history import FIRST_PREDICATE, PLACES, History, Path, Writes
 
@@ -38,15 +37,15 @@ def compare(program: Program, model: History, rtl: History) -> Difference | None
         if first:
             return first._replace(text=f"{first.text}\n{ending}")
         return Difference(ending, model.fault.pc if model.fault else None)
-    return None if model.fault else first or next(_endings(model, rtl), None)
+    return None if model.fault else first or next(_endings(program, model, rtl), None)
 
 
-def _endings(model: History, rtl: History) -> Iterator[Difference]:
+def _endings(program: Program, model: History, rtl: History) -> Iterator[Difference]:
     if len(wrong := np.flatnonzero(model.data != rtl.data)):
         start = wrong[0] & -16
         ours, theirs = (history.data[start : start + 16].tobytes().hex(" ") for history in (model, rtl))
         yield Difference(
-            f"{len(wrong)} bytes of memory differ at the end; at {HEAP_BASE + start:#x}\n"
+            f"{len(wrong)} bytes of memory differ at the end; at {program.plan.origin + start:#x}\n"
             f"  model {ours}\n  RTL   {theirs}"
         )
     if rtl.warp_instructions not in (None, model.warp_instructions):

@@ -10,12 +10,12 @@ from random import Random
 import numpy as np
 
 from baikal.arch import commands, encoding
-from baikal.arch.config import WARP_SIZE, Config, warps_for
+from baikal.arch.config import Config, warps_for
 from baikal.arch.encoding import Instruction
-from baikal.arch.window import HEAP_BASE
 from baikal.sim.lockstep import arithmetic, control, memory, values
 from baikal.sim.lockstep.operands import Operands
-from baikal.sim.lockstep.plan import DEPTH, Plan, facts
+from baikal.sim.lockstep.paging import Paging
+from baikal.sim.lockstep.plan import DEPTH, HEAPS, Plan, facts
 from baikal.sim.lockstep.program import Step, link, without
 from baikal.sim.lockstep.prologue import prologue
 
@@ -54,8 +54,7 @@ class Program:
     body: tuple[Step, ...]
     threads: int
     grid: tuple[int, int, int]
-    paged: bool
-    """Whether the heap is mapped only as accesses fault, so that they are replayed."""
+    paging: Paging
     omitted: frozenset[Step] = frozenset()
 
     @functools.cached_property
@@ -84,7 +83,7 @@ class Program:
         """All but the places in device memory."""
         plan = self.plan
         return commands.Launch(
-            record=0,
+            priority=plan.priority,
             code=0,
             **dict(zip(("grid_x", "grid_y", "grid_z"), self.grid)),
             threads=self.threads,
@@ -92,19 +91,15 @@ class Program:
             constant_words=plan.constant_words,
             shared_bytes=plan.shared.end,
             local_bytes=plan.local.end,
-            local_base=HEAP_BASE + plan.data_bytes,
-            local_stride=plan.config.warps * WARP_SIZE * plan.local.end,
+            local_base=plan.origin + plan.data_bytes,
+            local_stride=plan.local_stride,
         )
-
-    @property
-    def heap_bytes(self) -> int:
-        return self.plan.data_bytes + -(-self.launch.local_stride * self.plan.config.sms // 4096) * 4096
 
     def changed(self, **changes: object) -> "Program":
         return dataclasses.replace(self, **changes)  # type: ignore[arg-type]
 
 
-@functools.lru_cache(maxsize=1)
+@functools.lru_cache(maxsize=HEAPS)
 def _data(seed: int, size_bytes: int) -> np.ndarray:
     return np.resize(values.words(seed + 1, 20011), size_bytes // 4).view(np.uint8)
 
@@ -140,7 +135,7 @@ class _Writer:
 
 def generate(seed: int, config: Config) -> Program:
     random = Random(seed)
-    plan = Plan(random, config)
+    plan = Plan(random, config, seed % HEAPS)
     writer = _Writer(random, plan)
     warps = warps_for(plan.threads) * math.prod(plan.grid)
     body = (
@@ -148,4 +143,5 @@ def generate(seed: int, config: Config) -> Program:
         if plan.faults
         else writer.steps(random.choice((40, 100, 5000 // (warps + 10))))
     )
-    return Program(seed, plan, tuple(body), plan.threads, plan.grid, paged=not plan.faults and random.random() < 0.15)
+    [paging] = random.choices(list(Paging), (3, 2, 0 if plan.faults else 1))
+    return Program(seed, plan, tuple(body), plan.threads, plan.grid, paging)

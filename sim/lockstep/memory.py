@@ -13,7 +13,7 @@ from baikal.arch.window import LOCAL_BASE, SHARED_BASE
 from baikal.sim.lockstep import arithmetic
 from baikal.sim.lockstep.notation import LANE, compare, write
 from baikal.sim.lockstep.operands import Operands
-from baikal.sim.lockstep.plan import COMMUTING, TABLE, Region, counters
+from baikal.sim.lockstep.plan import COMMUTING, Region
 
 _APERTURES = {Space.GLOBAL: 0, Space.SHARED: SHARED_BASE, Space.LOCAL: LOCAL_BASE}
 _ATOMIC_SIZES = (Size.B32, Size.B64)
@@ -93,8 +93,8 @@ def _burst(pick: Operands, address: _Address, largest: int, *, atomics: bool) ->
 
 def fresh_data(pick: Operands) -> Iterator[Instruction]:
     """Loads from the table. Without them, the registers would soon hold little but zeros and NaNs."""
-    size = _size(pick, TABLE) if pick.chance(0.5) else Size.B128
-    address = yield from _address(pick, TABLE, size, pick.plan.scratch[0])
+    size = _size(pick, pick.plan.table) if pick.chance(0.5) else Size.B128
+    address = yield from _address(pick, pick.plan.table, size, pick.plan.scratch[0])
     load = _access(pick, Op.LD, address, size, address.spare & pick.random.getrandbits(20))
     yield load
     if size == Size.B32 and pick.chance(0.3):  # into its own address
@@ -139,7 +139,7 @@ def contended(pick: Operands, *, shared: bool = False) -> Iterator[Instruction]:
     """An atomic on words that other warps update too. What it returns would depend on their timing."""
     atomic, size = pick.random.choice(COMMUTING), pick.random.choice(_ATOMIC_SIZES)
     signed = pick.random.getrandbits(1)
-    region = pick.plan.any_shared if shared else counters(atomic, size, signed)
+    region = pick.plan.any_shared if shared else pick.plan.counters(atomic, size, signed)
     address = yield from _address(pick, region, size, pick.plan.scratch[0])
     access = _access(pick, Op.ATOM, address, size, atomic=atomic, signed=signed)
     access.d = isa.NO_REGISTER

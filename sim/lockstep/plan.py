@@ -10,17 +10,20 @@ from dataclasses import dataclass
 from random import Random
 
 from baikal.arch import isa
-from baikal.arch.config import KIB, WARP_SIZE, Config, warps_for
+from baikal.arch.config import KIB, PRIORITIES, WARP_SIZE, Config, warps_for
 from baikal.arch.modifiers import Atomic, Size, Space
+from baikal.arch.pages import PAGE_BYTES
 from baikal.arch.window import HEAP_BASE
 
 DEPTH = 3
 """How deeply steps nest."""
+HEAPS = 4
+"""So many programs may run at once, each with `HEAP_BYTES` of the window."""
+HEAP_BYTES = 8 << 20
 TABLE_BYTES = 128 * KIB
 COMMUTING = (Atomic.ADD, Atomic.MIN, Atomic.MAX, Atomic.AND, Atomic.OR, Atomic.XOR)
-COUNTER_BYTES = 256
-COUNTERS = HEAP_BASE + TABLE_BYTES
-"""Here all warps meet, with `COUNTER_BYTES` for each kind of atomic whose order does not matter."""
+_COUNTER_BYTES = 256
+_COUNTERS_BYTES = 8 * KIB
 _RESERVED_QUADS = 3
 _MOST_WARPS = 128
 
@@ -33,7 +36,6 @@ class Fact(enum.IntEnum):
     WHOLE_WARP_THREADS = 2
     GRID_X = 3
     GRID_Y = 4
-    TABLE = 5
 
 
 @dataclass(frozen=True)
@@ -58,24 +60,21 @@ def _whole(space: Space, start: int, size_bytes: int) -> Region:
     return Region(space, start, size_bytes, Size.B128, size_bytes - 1)
 
 
-TABLE = _whole(Space.GLOBAL, HEAP_BASE, TABLE_BYTES)
-"""Nobody writes it."""
-
-
-def counters(atomic: Atomic, size: Size, signed: int) -> Region:
-    kind = 4 * COMMUTING.index(atomic) + 2 * (size == Size.B64) + signed
-    return _whole(Space.GLOBAL, COUNTERS + kind * COUNTER_BYTES, COUNTER_BYTES)
-
-
 class Plan:
-    def __init__(self, random: Random, config: Config) -> None:
-        self.config = config
+    def __init__(self, random: Random, config: Config, heap_number: int) -> None:
+        self.config, self.heap_number = config, heap_number
+        self.origin = HEAP_BASE + heap_number * HEAP_BYTES
+        self.table = _whole(Space.GLOBAL, self.origin, TABLE_BYTES)
+        """Nobody writes it."""
         self._choose_launch(random)
         self._choose_registers(random)
         self._choose_memory(random)
         self.constant_words = random.choice((len(Fact) + 3, 37, isa.CONSTANT_WORDS))
         self.warps_exit = random.random() < 0.4
         """Whether a whole warp may end early. If so, no barrier can count on a number of warps."""
+        self.priority = random.randrange(PRIORITIES)
+        self.sociable = not self.faults and random.random() < 0.4
+        """Whether the next seed's program runs at the same time."""
 
     def _choose_launch(self, random: Random) -> None:
         config = self.config
@@ -106,7 +105,9 @@ class Plan:
     def _choose_memory(self, random: Random) -> None:
         config = self.config
         owner_bits = self.warp_bits + (math.prod(self.grid) - 1).bit_length()
-        first = self._owned(random, Space.GLOBAL, COUNTERS + 8 * KIB, owner_bits, random.choice((7, 9, 12)))
+        first = self._owned(
+            random, Space.GLOBAL, self.table.end + _COUNTERS_BYTES, owner_bits, random.choice((7, 9, 12))
+        )
         self.globals = (first, self._owned(random, Space.GLOBAL, first.end, owner_bits, random.choice((6, 8, 10))))
 
         most_bits = config.max_block_shared_bytes.bit_length() - 2 - self.warp_bits
@@ -124,10 +125,24 @@ class Plan:
         bias = random.choice((0, random.getrandbits(32) & -size_bytes))
         return Region(space, -(-after // size_bytes) * size_bytes, size_bytes, grain, free, self._bases.pop(), bias)
 
+    def counters(self, atomic: Atomic, size: Size, signed: int) -> Region:
+        """Where all warps meet with one kind of atomic whose order does not matter."""
+        kind = 4 * COMMUTING.index(atomic) + 2 * (size == Size.B64) + signed
+        return _whole(Space.GLOBAL, self.table.end + kind * _COUNTER_BYTES, _COUNTER_BYTES)
+
     @property
     def data_bytes(self) -> int:
         """The part of the heap that is compared at the end, with a margin that nothing may write."""
-        return (self.globals[-1].end - HEAP_BASE) // (4 * KIB) * 4 * KIB + 8 * KIB
+        return ((self.globals[-1].end - self.origin) // PAGE_BYTES + 2) * PAGE_BYTES
+
+    @property
+    def local_stride(self) -> int:
+        return self.config.all_warps * WARP_SIZE * self.local.end
+
+    @property
+    def heap_bytes(self) -> int:
+        """The data, and then local memory."""
+        return self.data_bytes + -(-self.local_stride * self.config.sms // PAGE_BYTES) * PAGE_BYTES
 
 
 def facts(threads: int, grid: tuple[int, int, int]) -> dict[Fact, int]:
@@ -137,5 +152,4 @@ def facts(threads: int, grid: tuple[int, int, int]) -> dict[Fact, int]:
         Fact.WHOLE_WARP_THREADS: threads & -WARP_SIZE,
         Fact.GRID_X: grid[0],
         Fact.GRID_Y: grid[1],
-        Fact.TABLE: TABLE.start,
     }

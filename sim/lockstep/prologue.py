@@ -6,7 +6,7 @@ from baikal.arch.encoding import Condition, Instruction, constant, register, spe
 from baikal.arch.isa import Mode, Op, Special
 from baikal.arch.modifiers import Size, Space
 from baikal.sim.lockstep.notation import TID, compare, write
-from baikal.sim.lockstep.plan import TABLE, TABLE_BYTES, Fact, Plan, Region
+from baikal.sim.lockstep.plan import TABLE_BYTES, Fact, Plan, Region
 from baikal.sim.lockstep.program import Label, Part, to
 
 _QUAD_BYTES = 16
@@ -30,7 +30,7 @@ def prologue(plan: Plan, body: Sequence[Instruction]) -> Iterator[Part]:
     first = plan.quads[0]
     for n, quad in enumerate(plan.quads):
         if quad == first or read.intersection(range(quad, quad + 4)):
-            yield _quad(Op.LD, quad, Space.GLOBAL, offset, TABLE.start + n * 601 * _QUAD_BYTES)
+            yield _quad(Op.LD, quad, Space.GLOBAL, offset, plan.table.start + n * 601 * _QUAD_BYTES)
     for n, predicate in enumerate(plan.predicates):
         if predicate in tested:
             yield compare(predicate, register(first + n % 4), "less", register(first + (n + 1 + n // 4 % 3) % 4))
@@ -62,7 +62,7 @@ def _fill_shared(plan: Plan) -> Iterator[Part]:
     yield again
     yield compare(plan.test, register(index), "less", plan.shared.size_bytes // _QUAD_BYTES)
     yield to(done, guard=Condition(plan.test, negate=True))
-    yield _quad(Op.LD, quad, Space.GLOBAL, index, TABLE.start + TABLE_BYTES // 2)
+    yield _quad(Op.LD, quad, Space.GLOBAL, index, plan.table.start + TABLE_BYTES // 2)
     yield _quad(Op.ST, quad, Space.SHARED, index, plan.shared.start)
     yield write(Op.ADD, index, a=register(index), c=constant(Fact.THREADS))
     yield to(again)

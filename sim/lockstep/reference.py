@@ -7,10 +7,14 @@ import numpy as np
 from baikal.arch import isa
 from baikal.arch.config import warps_for
 from baikal.errors import BaikalError
+from baikal.sim.lockstep import paging
 from baikal.sim.lockstep.generator import Program
 from baikal.sim.lockstep.history import FIRST_PREDICATE, Fault, History, Path, Writes, bits_of
+from baikal.sim.lockstep.paging import Heap, Paging
 from baikal.sim.model import decoder
-from baikal.sim.model.grid import FaultError, Grid
+from baikal.sim.model.faults import FaultError
+from baikal.sim.model.grid import Grid
+from baikal.sim.model.memory import Memory
 
 MOST_INSTRUCTIONS = 50_000
 """Many short programs try more than a few long ones."""
@@ -21,9 +25,9 @@ _LIMIT = 20 * MOST_INSTRUCTIONS
 def shortened(program: Program) -> Program:
     """Without as much of its end as it takes to run `MOST_INSTRUCTIONS` at most."""
     while True:
-        grid, heap = _start(program, 0)
+        grid, _ = _start(program, 0)
         with contextlib.suppress(FaultError):
-            grid.advance(_LIMIT, len(heap))
+            grid.finish(_LIMIT)
         if grid.warp_instructions <= MOST_INSTRUCTIONS or not program.body:
             return program
         kept = len(program.body) * MOST_INSTRUCTIONS // grid.warp_instructions
@@ -34,7 +38,7 @@ def run(program: Program) -> History:
     grid, heap = _start(program, _LIMIT)
     fault = None
     try:
-        if not grid.advance(_LIMIT, len(heap)):
+        if not grid.finish(_LIMIT):
             raise BaikalError(f"the program of seed {program.seed} does not end on the model")
     except FaultError as error:
         fault = Fault(error.cause, error.pc, error.lane, error.address)
@@ -51,11 +55,12 @@ def run(program: Program) -> History:
     [when] = np.nonzero(instructions.pd[pc] != isa.TRUE)
     predicates = writes(when, FIRST_PREDICATE + instructions.pd[pc[when]], bits_of(events["predicate"][when]))
     path = Path(warp, pc, events["active"], executing)
-    return History(path, registers, predicates, heap[: len(program.data)], len(events), fault)
+    return History(path, registers, predicates, heap.data(), len(events), fault)
 
 
-def _start(program: Program, logged: int) -> tuple[Grid, np.ndarray]:
-    heap = np.zeros(program.heap_bytes, np.uint8)
-    heap[: len(program.data)] = program.data
+def _start(program: Program, logged: int) -> tuple[Grid, Heap]:
+    memory = Memory(np.zeros(paging.END, np.uint8), paging.DIRECTORY)
+    mapping = Paging.SMALL if program.paging == Paging.ON_DEMAND else program.paging
+    heap = Heap(memory.bytes, program.plan, mapping, program.data)
     code = memoryview(program.bytecode)
-    return Grid(program.plan.config, program.launch, code, program.constants, heap, logged=logged), heap
+    return Grid(program.plan.config, program.launch, code, program.constants, memory, logged=logged), heap

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from baikal.arch.config import WARP_SIZE
 from baikal.sim.lockstep.generator import Program
+from baikal.sim.lockstep.paging import Paging
 from baikal.sim.lockstep.program import steps_of
 
 
@@ -35,8 +36,8 @@ def shrink(program: Program, fails: Callable[[Program], bool], most_tries: int =
 
 def _smaller_launches(program: Program) -> Iterator[Program]:
     x, y, z = program.grid
-    if program.paged:
-        yield program.changed(paged=False)
+    if program.paging != Paging.LARGE:
+        yield program.changed(paging=Paging.LARGE)
     for blocks in dict.fromkeys((1, x * y * z // 2)):
         if 0 < blocks < x * y * z:
             yield program.changed(grid=(blocks, 1, 1))

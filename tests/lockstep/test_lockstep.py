@@ -13,6 +13,7 @@ from baikal.sim import lockstep
 from baikal.sim.lockstep import reference
 from baikal.sim.lockstep.compare import compare
 from baikal.sim.lockstep.notation import LANE, write
+from baikal.sim.lockstep.paging import Paging
 from baikal.sim.lockstep.program import Label, Step, to
 
 TINY = PRESETS["tiny"]
@@ -48,7 +49,7 @@ def test_every_configuration(config, memory):
 def test_the_command(capsys):
     assert cli.main(["lockstep", "--config", "tiny", "--seed", "1", "--instructions", "1"]) == 0
     assert re.fullmatch(
-        r"tiny, reference: [\d,]+ warp instructions in 1 programs, no difference\n", capsys.readouterr().out
+        r"tiny, reference: [\d,]+ warp instructions in [1-4] programs, no difference\n", capsys.readouterr().out
     )
 
 
@@ -83,7 +84,9 @@ def _in_a_few_lines(plan):
 )
 def test_each_kind_of_difference_is_caught(op, changes, message):
     program = lockstep.generate(1, TINY)
-    program = program.changed(body=(Step(_in_a_few_lines(program.plan)),), grid=(1, 1, 1), threads=32, paged=False)
+    program = program.changed(
+        body=(Step(_in_a_few_lines(program.plan)),), grid=(1, 1, 1), threads=32, paging=Paging.LARGE
+    )
     with Tampered(op, lambda instruction: dataclasses.replace(instruction, **changes)) as hardware:
-        difference = compare(program, reference.run(program), hardware.run(program, 100))
+        difference = compare(program, reference.run(program), *hardware.run([program], 100))
     assert re.search(message, difference.text)
