@@ -9,7 +9,7 @@ from amaranth.lib.wiring import In, Out, connect, flipped
 from baikal.arch.config import MEMORY_PORTS, Config
 from baikal.hdl import interfaces
 from baikal.hdl.dma import DmaEngine
-from baikal.hdl.fabric import MemoryPort, bus
+from baikal.hdl.fabric import MemoryPort, PortCounters, bus
 from baikal.hdl.frontend import Frontend
 from baikal.hdl.memory import AtomicUnit
 from baikal.hdl.mmu import Mmu
@@ -62,10 +62,12 @@ class Core(wiring.Component):
                 readers[number].append(master)
                 writers[number].append(master)
 
+        m.submodules.counters = counters = PortCounters()
+        m.d.comb += [counters.select.eq(frontend.port_counter_select), frontend.port_counter.eq(counters.value)]
         for number, outside in enumerate(self.m_axi):
             m.submodules[f"port_{number}"] = port = MemoryPort.joining(m, readers[number], writers[number])
             connect(m, port.bus, flipped(outside))
-            m.d.comb += port.base.eq(frontend.memory_base)
+            m.d.comb += [port.base.eq(frontend.memory_base), counters.ports[number].eq(port.activity)]
         return m
 
     def _connect_mmu(self, m: Module, frontend: Frontend, mmu: Mmu) -> None:

@@ -9,7 +9,7 @@ import enum
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from baikal.arch import isa, pages
+from baikal.arch import counters, isa, pages
 from baikal.arch.config import Config
 
 SPACE_BYTES = 128 << 10
@@ -189,6 +189,15 @@ PAGE_FAULTS = [
     )
     for n in range(16)
 ]
+
+PORT_COUNTER_SELECT = _add(
+    "PORT_COUNTER_SELECT",
+    0x500,
+    _READ_WRITE,
+    "8 times a memory port's number, plus that of one of its [counters](fabric.md#counters).",
+    bits=(counters.COUNTERS - 1).bit_length(),
+)
+PORT_COUNTER = _add("PORT_COUNTER", 0x508, _COUNTER, "The selected counter.", bits=counters.COUNTER_BITS)
 
 
 def identity(config: Config, build_hash: int = 0) -> dict[Register, int]:
