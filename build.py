@@ -69,11 +69,15 @@ def test(arguments):
         "mypy": [],
         "pytest": ["--numprocesses=auto", "--dist=worksteal", *selection, *rest],
     }
+    regression = [PYTHON, "-P", "-m", "baikal.tools.regression"]
+    build_hash = subprocess.run(regression, stdout=subprocess.PIPE, text=True).stdout.strip()
     failed = [
         name
         for name, options in steps.items()
         if subprocess.run([PYTHON, "-P", "-m", *name.split(), *options], cwd=ROOT).returncode
     ]
+    if not (failed or rest):
+        subprocess.run([*regression, build_hash])  # `bitstream` asks whether this has happened
     return f"build.py: {' and '.join(failed)} failed" if failed else 0
 
 

@@ -84,8 +84,17 @@ def test_failed_installation_is_reported_and_tried_again(checkout):
 def test_test_runs_every_step_though_one_fails(checkout, full):
     output, status = checkout.run("test", *["--full"] * full, "-x", failing="mypy")
     assert (output.splitlines()[-1], status) == ("build.py: mypy failed", 1)
-    install, *steps = checkout.calls()
+    install, _, *steps = checkout.calls()
     assert install == INSTALL + ".[test]"
     assert [step.split()[2] for step in steps] == ["ruff", "ruff", "mypy", "pytest"]
     assert steps[-1].endswith(" -x")
     assert ("not full" in steps[-1]) != full
+
+
+@pytest.mark.parametrize(
+    ("arguments", "failing", "is_recorded"),
+    [([], "nothing", True), ([], "pytest", False), (["-k", "x"], "nothing", False)],
+)
+def test_only_a_whole_passing_suite_counts_as_the_regression(checkout, arguments, failing, is_recorded):
+    checkout.run("test", *arguments, failing=failing)
+    assert ("regression" in checkout.calls()[-1]) == is_recorded

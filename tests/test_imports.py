@@ -19,7 +19,9 @@ MAY_IMPORT = {
     "driver": {"errors", "arch", "ptx", "tools"},
     "cuda": {"errors", "arch", "ptx", "tools", "driver"},
     "sim": {"errors", "arch", "hdl", "ptx", "tools", "driver"},
-    "cli": {"errors", "arch", "hdl", "ptx", "tools", "driver", "cuda", "sim"},
+    "constraints": set(),
+    "boards": {"errors", "arch", "hdl", "tools", "driver", "constraints"},
+    "cli": {"errors", "arch", "hdl", "ptx", "tools", "driver", "cuda", "sim", "boards"},
 }
 NEEDS_HDL = ("baikal.hdl", "baikal.tools.synth", "baikal.tools.verilog", "baikal.sim.rtl")
 

@@ -38,6 +38,7 @@ class Device:
         executable: Path,
         memory_bytes: int,
         *,
+        bus_address: int = BUS_ADDRESS,
         seed: int | None = None,
         waves: str | Path | None = None,
         trace: str | Path | None = None,
@@ -45,12 +46,12 @@ class Device:
         self._armed = False
         self._lost: str | None = None
         with contextlib.ExitStack() as ours, contextlib.ExitStack() as theirs:
-            self.memory = ours.enter_context(contextlib.closing(DeviceMemory.anonymous(memory_bytes, BUS_ADDRESS)))
+            self.memory = ours.enter_context(contextlib.closing(DeviceMemory.anonymous(memory_bytes, bus_address)))
             self._log = ours.enter_context(tempfile.TemporaryFile("w+", errors="replace"))
             pairs = [socket.socketpair(type=socket.SOCK_SEQPACKET) for _ in range(2)]
             self._requests, self._interrupt = (ours.enter_context(near) for near, _ in pairs)
             files = [*(theirs.enter_context(far).fileno() for _, far in pairs), self.memory.fd]
-            arguments = [*files, memory_bytes, BUS_ADDRESS, seed, waves, trace]
+            arguments = [*files, memory_bytes, bus_address, seed, waves, trace]
             self._process = subprocess.Popen(
                 [executable, *("" if argument is None else str(argument) for argument in arguments)],
                 pass_fds=files,

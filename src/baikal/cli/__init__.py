@@ -21,6 +21,8 @@ COMMANDS = {
     "disasm": "list the machine code of a program's kernels",
     "verilog": "write the core as Verilog, with its C header",
     "synth": "estimate area and logic depth with Yosys",
+    "bitstream": "write a board's Vivado project, build it and package it",
+    "flash": "load that package into a board, and test it",
     "simulator": "build the RTL simulator ahead of a run",
     "lockstep": "compare the RTL with the model on random programs",
     "doctor": "show what is installed and what is missing",

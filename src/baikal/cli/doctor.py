@@ -9,6 +9,9 @@ from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 
+from baikal.boards.vivado.project import find_vivado
+from baikal.boards.zynqmp import checkup
+from baikal.driver import kria
 from baikal.errors import BaikalError
 from baikal.tools import cache, nvcc, process, verilator, yosys
 
@@ -36,8 +39,13 @@ def _examine() -> Iterator[Finding]:
     yield _compiler()
     toolkit, simulator = nvcc.installed(), verilator.installed()
     yield _fetched("nvcc", nvcc.RELEASE, toolkit.nvcc if toolkit else None, "PyPI")
+    if kria.is_board():
+        yield _cache()
+        yield from map(Finding._make, checkup.examine())
+        return
     yield _fetched("verilator", verilator.PACKAGE.version, simulator.executable if simulator else None, "conda-forge")
     yield _fetched("yosys", yosys.PACKAGE.version, yosys.installed(), "conda-forge")
+    yield _vivado()
     yield _cache()
     if chosen := os.environ.get("BAIKAL_SIMULATOR"):
         yield Finding("simulator", f"BAIKAL_SIMULATOR names {chosen}", not os.access(chosen, os.X_OK))
@@ -49,6 +57,13 @@ def _compiler() -> Finding:
         return Finding("g++", f"{process.run([path, '-dumpfullversion']).strip()} at {path}")
     except BaikalError as error:
         return Finding("g++", str(error), is_problem=True)
+
+
+def _vivado() -> Finding:
+    try:
+        return Finding("vivado", find_vivado())
+    except BaikalError:
+        return Finding("vivado", "is not on PATH; only `bitstream` needs it")
 
 
 def _fetched(name: str, version: str, path: Path | None, origin: str) -> Finding:

@@ -11,8 +11,10 @@ import signal
 from pathlib import Path
 
 from baikal.arch import registers
+from baikal.arch.config import DEFAULT_PRESET, PRESETS
 from baikal.cli import options
 from baikal.cuda import binary, compiler, program
+from baikal.driver import kria
 from baikal.driver.device import Device
 from baikal.driver.errors import Log
 from baikal.driver.queue import Queue
@@ -26,18 +28,18 @@ from baikal.tools import cache
 MEMORY_BYTES = 1 << 30
 """Of a simulated device. Only what is touched takes any of the host's."""
 
-_SIMULATED = ("rtl", "model")
+_DEVICES = ("rtl", "model", "board")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--device",
-        choices=(*_SIMULATED, "board", "pcie-sim"),
-        default="rtl",
-        metavar="rtl|model",
-        help="the Verilated hardware, or the much faster functional model (default: %(default)s)",
+        choices=(*_DEVICES, "pcie-sim"),
+        default="board" if kria.is_board() else "rtl",
+        metavar="rtl|model|board",
+        help="the Verilated hardware, the much faster functional model, or this board (default: %(default)s)",
     )
-    options.add_config(parser)
+    options.add_config(parser, default=None)
     parser.add_argument(
         "--memory",
         type=_memory,
@@ -65,6 +67,7 @@ def main(args: argparse.Namespace) -> int:
     try:
         with contextlib.closing(_open_device(args)) as transport:
             device = Device(transport)
+            earlier = device.read(registers.CYCLES) if args.device == "board" else 0  # it counts from its loading
             queue = Queue(device, log, statistics, args.watchdog)
             status = _serve(Shared(device, queue, log, cache.root() / "kernels"), executable, args)
             cycles = device.read(registers.CYCLES)
@@ -73,7 +76,7 @@ def main(args: argparse.Namespace) -> int:
 
     if summary := statistics.summary():
         estimated = " estimated" if args.device == "model" else ""
-        log.say(f"{cycles:,}{estimated} cycles on the {args.device} of {device.config}: {summary}")
+        log.say(f"{cycles - earlier:,}{estimated} cycles on the {args.device} of {device.config}: {summary}")
     if args.stats:
         args.stats.write_text(json.dumps(statistics.report(args.device, device.config, cycles), indent=1) + "\n")
     if status < 0 and -status not in (signal.SIGINT, signal.SIGPIPE):
@@ -92,9 +95,11 @@ def _serve(shared: Shared, executable: binary.Binary, args: argparse.Namespace) 
 
 
 def _open_device(args: argparse.Namespace) -> Transport:
+    if args.device == "board":
+        return kria.open_device(args.config)
     simulator = importlib.import_module(f"baikal.sim.{args.device}")
     settings = {"memory": args.memory, "waves": args.waves} if args.device == "rtl" else {}
-    return simulator.open_device(args.config, memory_bytes=MEMORY_BYTES, **settings)
+    return simulator.open_device(args.config or PRESETS[DEFAULT_PRESET], memory_bytes=MEMORY_BYTES, **settings)
 
 
 def _find(name: str) -> Path:
@@ -111,8 +116,8 @@ def _find(name: str) -> Path:
 
 
 def _check_options(args: argparse.Namespace) -> None:
-    if args.device not in _SIMULATED:
-        raise BaikalError(f"--device {args.device} is not supported yet; choose from {', '.join(_SIMULATED)}")
+    if args.device not in _DEVICES:
+        raise BaikalError(f"--device {args.device} is not supported yet; choose from {', '.join(_DEVICES)}")
     for option in ("trace", "memcheck"):
         if getattr(args, option):
             raise BaikalError(f"--{option} is not supported yet")

@@ -17,13 +17,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from baikal.hdl.core import Core
-    from baikal.tools.verilog import TOP, to_verilog
+    from baikal.tools.verilog import TOP, core_verilog
 
     args.output.mkdir(parents=True, exist_ok=True)
     build_hash = sources.build_hash()
     with Progress(f"writing the Verilog of {args.config}"):
-        verilog = to_verilog(Core(args.config, build_hash=build_hash), TOP)
+        verilog = core_verilog(args.config, build_hash)
     (args.output / f"{TOP}.v").write_text(verilog)
     (args.output / f"{TOP}.h").write_text(c_header(args.config, build_hash))
     shutil.copyfile(verilator.WAIVERS, args.output / f"{TOP}.vlt")

@@ -17,8 +17,6 @@ from baikal.driver.session import Session, Shared
 from baikal.driver.streams import Waiting
 from baikal.driver.transport import DeviceLostError
 
-MAX_PENDING = 4096
-"""With this many commands queued, a program's calls block until the device has caught up."""
 _RECEIVE_BYTES = 1 << 16
 
 
@@ -39,15 +37,12 @@ class Connection:
         self._deferred = Error.SUCCESS
         """The failure of a posted request, which the next synchronisation reports."""
         with contextlib.suppress(ConnectionError):
-            socket.send_fds(peer, [b"\0"], [shared.device.memory.fd], socket.MSG_NOSIGNAL)
-
-    @property
-    def has_room(self) -> bool:
-        return self._session.context.streams.owner.pending < MAX_PENDING
+            memory = shared.device.memory
+            socket.send_fds(peer, [b"\0"], [memory.fd, memory.cached_fd], socket.MSG_NOSIGNAL)
 
     @property
     def is_blocked(self) -> bool:
-        return any(call.request.name != "next_host_call" for call in self._waiting) or not self.has_room
+        return any(call.request.name != "next_host_call" for call in self._waiting)
 
     @property
     def can_resume(self) -> bool:

@@ -19,14 +19,16 @@ class DeviceLostError(Exception):
 class DeviceMemory:
     """Memory that both the device and the host reach: `size_bytes` of the file `fd`, from its start.
 
-    Takes over `fd`. A board whose mapping is cached overrides `flush` and `invalidate`.
+    Takes over `fd`. A board's is uncached, and holds anything at first.
     """
 
     def __init__(self, fd: int, size_bytes: int, bus_address: int) -> None:
         self.fd = fd
+        self.cached_fd = fd
+        """The same memory, faster on a board, for what only one side owns at a time: it needs the two calls below."""
         self.size_bytes = size_bytes
         self.bus_address = bus_address
-        """Where the device's AXI ports see byte 0. A multiple of 2 MiB."""
+        """Where the device's AXI ports see byte 0. A multiple of 4 KiB."""
         self.map = mmap.mmap(fd, size_bytes)
 
     @classmethod

@@ -33,7 +33,7 @@ static pthread_cond_t received = PTHREAD_COND_INITIALIZER;
 static bool reading;
 static _Thread_local bool connecting;
 
-static int driver = -1, device_memory = -1;
+static int driver = -1, device_memory = -1, cached_memory = -1;
 static char *window, *staging_base;
 static _Atomic cudaError_t broken;
 static atomic_uint state, epoch = 1, threads;
@@ -135,6 +135,11 @@ cudaError_t post(Request request, const void *const *handles, size_t count) {
     return cudaSuccess;
 }
 
+cudaError_t pace(cudaStream_t stream) {
+    static _Thread_local unsigned posted;
+    return ++posted % 509 ? cudaSuccess : driver_throttle(stream);  // a prime, so that a loop's streams all get turns
+}
+
 void forget_handle(const void *handle) { KNOWN(handle) = NULL; }
 
 cudaError_t call(Request request, uint64_t *results, size_t count, Bytes *rest) {
@@ -162,12 +167,15 @@ static bool open_socket(const char *name) {
 }
 
 static bool receive_device_memory(void) {
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof device_memory)];
+    int files[2];
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof files)];
     struct iovec greeting = {&(char){0}, 1};
     struct msghdr message = {
         .msg_iov = &greeting, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
     if (TEMP_FAILURE_RETRY(recvmsg(driver, &message, MSG_CMSG_CLOEXEC)) <= 0 || !CMSG_FIRSTHDR(&message)) return false;
-    memcpy(&device_memory, CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof device_memory);
+    memcpy(files, CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof files);
+    device_memory = files[0];
+    cached_memory = files[1];
     return true;
 }
 
@@ -199,7 +207,7 @@ static cudaError_t start(void) {
 
     size_t offset, size;
     TRY(driver_open(window, &offset, &size));
-    staging_base = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, device_memory, offset);
+    staging_base = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, cached_memory, offset);
     if (staging_base == MAP_FAILED) return fail(cudaErrorMemoryAllocation, "cannot map the device's staging memory");
     staging_base -= offset;
     return cudaSuccess;

@@ -1,0 +1,1 @@
+"""What every board's Vivado flow shares."""

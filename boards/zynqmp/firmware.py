@@ -1,0 +1,78 @@
+"""The package that `xmutil loadapp` loads: the bitstream, a device-tree overlay and shell.json, and our manifest."""
+
+import array
+import dataclasses
+import json
+import string
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from baikal.arch import registers
+from baikal.driver import kria
+from baikal.errors import BaikalError
+from baikal.tools import conda, process
+
+NAME = kria.NAME
+FILES = (f"{NAME}.bit.bin", f"{NAME}.dtbo", "shell.json", "manifest.json")
+REGISTER_ADDRESS = 0xA000_0000
+DTC = conda.Package("dtc", "1.7.2", ("libgcc", "yaml"))
+
+_BIT_PREAMBLE = bytes.fromhex("0009 0ff00ff00ff00ff000 0001")
+
+
+@dataclass(frozen=True)
+class Manifest:
+    board: str
+    config: str
+    build_hash: int
+    clock_hertz: int
+    memory_bytes: int
+
+    @classmethod
+    def load(cls, package: Path) -> Self:
+        if missing := [name for name in FILES if not (package / name).is_file()]:
+            raise BaikalError(f"{package} is not a package that `baikal bitstream` made: it has no {missing[0]}")
+        try:
+            return cls(**json.loads((package / "manifest.json").read_text()))
+        except (ValueError, TypeError):
+            raise BaikalError(f"{package / 'manifest.json'} is damaged") from None
+
+
+def write(package: Path, manifest: Manifest, bitstream: bytes) -> None:
+    converted = to_bin(bitstream)
+    package.mkdir(exist_ok=True)
+    (package / f"{NAME}.bit.bin").write_bytes(converted)
+    (package / f"{NAME}.dts").write_text(overlay(manifest))
+    process.run([DTC.prefix() / "bin" / "dtc", "-@", "-O", "dtb", "-o", f"{NAME}.dtbo", f"{NAME}.dts"], cwd=package)
+    (package / "shell.json").write_text(json.dumps({"shell_type": "XRT_FLAT", "num_slots": "1"}, indent=2) + "\n")
+    (package / "manifest.json").write_text(json.dumps(dataclasses.asdict(manifest), indent=2) + "\n")
+
+
+def overlay(manifest: Manifest) -> str:
+    return string.Template(Path(__file__).with_name("overlay.dts").read_text()).substitute(
+        name=NAME,
+        memory_name=kria.MEMORY_NAME,
+        unit=f"{REGISTER_ADDRESS:x}",
+        register_address=f"{REGISTER_ADDRESS:#x}",
+        register_bytes=f"{registers.SPACE_BYTES:#x}",
+        clock_hertz=manifest.clock_hertz,
+        memory_bytes=f"{manifest.memory_bytes:#x}",
+    )
+
+
+def to_bin(bitstream: bytes) -> bytes:
+    """What `bootgen -process_bitstream bin` makes of a .bit file: its payload, with the bytes of each word reversed.
+
+    After the preamble come fields, each a letter, a length and a value. The last, `e`, is the payload.
+    """
+    place = len(_BIT_PREAMBLE)
+    while bitstream[place : place + 1] in (b"a", b"b", b"c", b"d"):
+        place += 3 + int.from_bytes(bitstream[place + 1 : place + 3])
+    payload = bitstream[place + 5 :]
+    is_whole = bitstream[place : place + 5] == b"e" + len(payload).to_bytes(4) and not len(payload) % 4
+    if not (bitstream.startswith(_BIT_PREAMBLE) and is_whole):
+        raise BaikalError("the bitstream is cut short, or is not a .bit file")
+    words = array.array("I", payload)
+    words.byteswap()
+    return words.tobytes()

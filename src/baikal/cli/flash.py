@@ -1,0 +1,39 @@
+"""Installs a firmware package on a Kria, loads it, and tests the device. It asks sudo for what needs root."""
+
+import argparse
+from pathlib import Path
+
+from baikal import cli
+from baikal.boards.vivado.project import PACKAGE
+from baikal.boards.zynqmp import firmware, loader, selftest
+from baikal.driver import kria
+from baikal.driver.transport import DeviceLostError
+from baikal.errors import BaikalError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="DIR", help="a project of `baikal bitstream`, or its package")
+    parser.add_argument("--host", metavar="[USER@]HOST", help="do it on that board, through ssh")
+    parser.add_argument(
+        "--remote-baikal", default="baikal", metavar="COMMAND", help="what starts Baikal there (default: baikal)"
+    )
+    parser.add_argument("--dry-run", action="store_true", help="only show the commands")
+
+
+def main(args: argparse.Namespace) -> int:
+    package = args.folder / PACKAGE if (args.folder / PACKAGE).is_dir() else args.folder
+    manifest, shell = firmware.Manifest.load(package), loader.Shell(dry_run=args.dry_run)
+    if args.host is not None:
+        loader.load_remotely(package, args.host, args.remote_baikal, shell)
+        return 0
+    if not (args.dry_run or kria.is_board()):
+        raise BaikalError("this machine is not a Zynq UltraScale+ board; name one with --host")
+    loader.load(package, shell)
+    if args.dry_run:
+        return 0
+    try:
+        for result in selftest.check(manifest):
+            print(result, flush=True)
+    except DeviceLostError as error:
+        raise BaikalError(str(error)) from None
+    return cli.main(["run", "--device", "board", str(Path(selftest.__file__).with_suffix(".cu"))])

@@ -1,0 +1,185 @@
+"""`flash`, `run` and `doctor` on a stand-in for a Kria: the real transport, with the RTL behind its files."""
+
+import contextlib
+import dataclasses
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from baikal import cli
+from baikal.arch import isa, registers
+from baikal.arch.config import PRESETS
+from baikal.boards.zynqmp import firmware, selftest
+from baikal.driver import kria
+from baikal.sim.rtl import simulator
+from baikal.tools import sources, verilator, yosys
+from tests.boards.stand_in import Board
+from tests.boards.support import bit_file, script
+
+PROGRAMS = Path(__file__).parents[1] / "programs"
+KERNEL = str(Path(selftest.__file__).with_suffix(".cu"))
+MANIFEST = firmware.Manifest("kv260", "tiny", sources.build_hash(), 200_000_000, 128 << 20)
+
+
+@pytest.fixture(scope="module")
+def executable():
+    return simulator.executable(PRESETS["tiny"])
+
+
+@pytest.fixture
+def package(tmp_path):
+    firmware.write(tmp_path / "it's a package", MANIFEST, bit_file())
+    return tmp_path / "it's a package"
+
+
+@pytest.fixture
+def board(tmp_path, monkeypatch, executable):
+    """With nothing loaded. Neither Verilator nor Yosys may be asked for."""
+    with contextlib.closing(Board(tmp_path / "board", executable)) as board:
+        monkeypatch.setattr(kria, "linux", board)
+        monkeypatch.setenv("PATH", f"{board.programs}{os.pathsep}{os.environ['PATH']}")
+        monkeypatch.delattr(verilator, "installation")
+        monkeypatch.delattr(yosys, "executable")
+        yield board
+
+
+@pytest.fixture
+def loaded(board, package):
+    (board.root / "lib/firmware/xilinx").mkdir(parents=True)
+    (board.root / "lib/firmware/xilinx/baikal").symlink_to(package)
+    subprocess.run([board.programs / "xmutil", "loadapp", "baikal"], check=True)
+    return board
+
+
+@pytest.fixture
+def baikal(capfd):
+    return lambda *arguments: (cli.main(list(map(str, arguments))), *capfd.readouterr())
+
+
+def test_flash_loads_and_tests(board, package, baikal):
+    (board.root / "sys/kernel/config/device-tree/overlays/full").mkdir(parents=True)
+    status, output, errors = baikal("flash", package)
+    assert status == 0, errors
+    assert [" ".join(command.split()[:2]) for command in board.commands()[:-1]] == [
+        "modprobe u-dma-buf",
+        "modprobe uio_pdrv_genirq",
+        "fpgautil -R",
+        "xmutil unloadapp",
+        "xmutil loadapp",
+    ]
+    assert re.fullmatch(
+        r"chown \d+ \S+/uio4 \S+/baikal-memory \S+/sync_for_device \S+/sync_for_cpu", board.commands()[-1]
+    )
+    assert f"bitstream: tiny, build {MANIFEST.build_hash:016x}\nclock: 200.0 MHz\nregisters: pass\n" in output
+    assert output.endswith("DMA: pass, with 128 MiB at 0x37900000\ninterrupt: pass\nkernel: pass\n")
+
+
+def test_dry_run_does_nothing(board, package, baikal):
+    status, output, _ = baikal("flash", "--dry-run", package)
+    assert status == 0
+    assert "xmutil loadapp baikal\n" in output
+    assert not board.commands()
+    assert not (board.root / "lib/firmware").exists()
+
+
+@pytest.mark.parametrize("change", [{"build_hash": 5}, {"config": "kv260"}])
+def test_flash_refuses_another_bitstream(board, package, baikal, change):
+    firmware.write(package, dataclasses.replace(MANIFEST, **change), bit_file())
+    status, _, errors = baikal("flash", package)
+    assert status == 1
+    assert f"the board holds another bitstream: tiny, build {MANIFEST.build_hash:016x}, where" in errors
+
+
+def test_another_version_is_refused(loaded, baikal, monkeypatch):
+    monkeypatch.setattr(isa, "BYTECODE_VERSION", 99)
+    assert "BYTECODE_VERSION is 1, but this driver needs 99" in baikal("run", "true")[2]
+
+
+@pytest.mark.parametrize("megahertz", [100, 250])
+def test_wrong_clock_is_refused(loaded, baikal, megahertz):
+    (loaded.root / "pl_clk0").write_text(str(megahertz * 10**6))
+    status, _, errors = baikal("run", "true")
+    assert status == 1
+    assert f"clock runs at {megahertz} MHz, but its bitstream was timed for 200 MHz" in errors
+
+
+def test_flash_names_a_dead_interrupt(board, package, baikal, monkeypatch):
+    monkeypatch.setattr(kria.Device, "arm_interrupt", lambda _: None)
+    monkeypatch.setattr(selftest, "_PATIENCE_SECONDS", 0.2)
+    assert "the interrupt does not arrive" in baikal("flash", package)[2]
+
+
+def test_device_in_use_is_neither_shared_nor_replaced(loaded, package, baikal):
+    with contextlib.closing(kria.Device()):
+        for command in (["run", "true"], ["flash", package]):
+            assert baikal(*command) == (1, "", "baikal: the device is in use by another `baikal` command\n")
+    assert loaded.commands() == ["xmutil loadapp baikal"]
+
+
+def test_board_is_the_default_device_and_decides_the_configuration(loaded, baikal):
+    for _ in range(2):  # the second finds what the first has left
+        status, output, errors = baikal("run", KERNEL)
+        assert (status, output) == (0, "kernel: pass\n")
+        assert "cycles on the board of tiny" in errors
+    assert "this board holds tiny, not kv260" in baikal("run", "--config", "kv260", KERNEL)[2]
+
+
+def test_what_a_killed_driver_left_is_cleared(loaded):
+    registers.INTERRUPT_ENABLE.write(loaded.fabric.device.write, 3)
+    registers.DOORBELL.write(loaded.fabric.device.write, 1)  # with MEMORY_BASE unset, which faults
+    loaded.sleep(1)
+    assert registers.FAULT_CAUSE.read(loaded.fabric.read)
+    with contextlib.closing(kria.Device()) as device:
+        assert not any(each.read(device.read) for each in (registers.FAULT_CAUSE, registers.INTERRUPT_ENABLE))
+
+
+@pytest.mark.parametrize("omitted", ["flush", "invalidate"])
+def test_stand_in_notices_missing_cache_maintenance(loaded, baikal, monkeypatch, omitted):
+    monkeypatch.setattr(kria.Memory, omitted, lambda *_: None)
+    status, output, _ = baikal("run", KERNEL)
+    assert status == 1
+    assert "wrong results" in output
+
+
+def test_run_before_flash_says_so(board, baikal):
+    assert "Baikal is not loaded into this board; run `baikal flash`" in baikal("run", "true")[2]
+
+
+def test_doctor_examines_the_board(loaded, baikal):
+    status, output, _ = baikal("doctor")
+    assert status == 0, output
+    assert "the device can have about 928 MiB now; the kernel's cma= sets the limit, 1000 MiB" in output
+    assert "at 200.0 MHz with 128 MiB" in output
+    assert "verilator" not in output
+
+
+def test_doctor_finds_what_a_board_lacks(board, baikal):
+    next(board.root.glob("lib/modules/*/modules.dep")).unlink()
+    status, output, _ = baikal("doctor")
+    assert status == 1
+    assert re.findall(r"^(\S+) +PROBLEM", output, re.MULTILINE) == ["u-dma-buf", "device"]
+
+
+def test_flash_through_ssh(package, baikal, tmp_path, monkeypatch):
+    """The stand-in for ssh gives its command to a shell in another home folder, as sshd would."""
+    home = tmp_path / "home"
+    script(home / "bin" / "my baikal", 'echo "$1 of" $(ls "$2")')
+    script(
+        tmp_path / "bin" / "ssh", f'while [ "$1" != -- ]; do shift; done; echo "to $2"; cd {home}; HOME=$PWD sh -c "$3"'
+    )
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    arguments = ["flash", package, "--host", "me@kria", "--remote-baikal", "~/bin/'my baikal'"]
+    assert "\nto me@kria" not in baikal(*arguments, "--dry-run")[1]
+    status, output, _ = baikal(*arguments)
+    assert status == 0
+    assert output.endswith("to me@kria\nflash of baikal.bit.bin baikal.dtbo manifest.json shell.json\n")
+
+
+def test_flash_needs_a_board_and_a_whole_package(package, baikal, tmp_path, monkeypatch):
+    monkeypatch.setattr(kria.linux, "root", tmp_path)
+    assert "not a Zynq UltraScale+ board; name one with --host" in baikal("flash", package)[2]
+    (package / "baikal.dtbo").unlink()
+    assert "it has no baikal.dtbo" in baikal("flash", package)[2]
