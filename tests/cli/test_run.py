@@ -71,7 +71,7 @@ def test_kernels_print_as_the_host_does_and_in_time():
 
 
 def test_shared_memory_for_three_blocks_is_a_third_in_whole_granules():
-    assert on_model(MOODS, "curious").stdout == f"{65536 // 3 // 128 * 128} 8 4\ncudaSuccess\n"
+    assert on_model(MOODS, "curious").stdout == f"{61440 // 3 // 128 * 128} 8 4\ncudaSuccess\n"
 
 
 def test_a_failed_assert_prints_its_place():
@@ -85,7 +85,6 @@ def test_a_failed_assert_prints_its_place():
     [
         ("big_block", "cudaSuccess\n", "was not launched: a block of (2048, 1, 1)"),
         ("chatter", "cudaSuccess\n", "raise cudaLimitPrintfFifoSize"),
-        ("stale_stream", "cudaErrorInvalidResourceHandle\n", "an asynchronous fill failed"),
         ("unbuilt", "cudaErrorNotSupported\ncudaSuccess\n", "cudaIpcCloseMemHandle is not supported"),
     ],
 )

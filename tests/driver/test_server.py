@@ -17,6 +17,7 @@ from baikal.driver.queue import Queue
 from baikal.driver.server import Server
 from baikal.driver.session import Shared
 from baikal.driver.statistics import Statistics
+from baikal.driver.streams import LEGACY
 from baikal.sim import model
 
 NUMBERS = {request.name: number for number, request in enumerate(protocol.REQUESTS)}
@@ -67,9 +68,9 @@ def test_a_program_that_leaves_gives_everything_back(connect):
     assert call(first, "allocate", free_bytes, Kind.DEVICE, 0)[0] == Error.SUCCESS
     assert call(second, "allocate", 1, Kind.DEVICE, 0) == (Error.MEMORY_ALLOCATION,)
     for _ in range(8):
-        assert call(first, "stage", protocol.STAGING_CHUNK_BYTES, 0)[0] == Error.SUCCESS
+        assert call(first, "stage", protocol.STAGING_CHUNK_BYTES, 0, LEGACY)[0] == Error.SUCCESS
     first.close()
-    assert call(second, "stage", protocol.STAGING_CHUNK_BYTES, 0)[0] == Error.SUCCESS
+    assert call(second, "stage", protocol.STAGING_CHUNK_BYTES, 0, LEGACY)[0] == Error.SUCCESS
     assert call(second, "memory_info")[1] == free_bytes
 
 

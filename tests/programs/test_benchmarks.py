@@ -15,12 +15,16 @@ HELD_TO_TARGET = ("vector_add", "sgemm_naive", "sgemm_tiled")
 ONLY_CHECKED = ("copy", "reduce", "transpose", "stencil", "histogram")
 
 
-def measure(name, folder):
+def operations_of(name, folder):
     result = baikal("run", "--stats", folder / "stats.json", build(FOLDER / f"{name}.cu"))
     assert result.returncode == 0, result.stdout + result.stderr
     right, _, count, *_ = result.stdout.split()
     assert int(right) == int(count) > 0
-    operations = json.loads((folder / "stats.json").read_text())["operations"]
+    return json.loads((folder / "stats.json").read_text())["operations"]
+
+
+def measure(name, folder):
+    operations = operations_of(name, folder)
     launches = [operation for operation in operations if operation.get("name") == name]
     return {
         "kernel": launches[-1]["end"] - launches[0]["start"],
@@ -37,3 +41,19 @@ def test_benchmark(name, tmp_path):
     if name in HELD_TO_TARGET:
         for metric, target in TARGETS[name]["target"].items():
             assert cycles[metric] <= SLACK * target
+
+
+@pytest.mark.full
+def test_an_urgent_kernel_answers_while_the_device_is_full(tmp_path):
+    kernels = {operation.get("name"): operation for operation in operations_of("preempt", tmp_path)}
+    background, urgent = kernels["background"], kernels["urgent"]
+    assert background["start"] < urgent["ready"] < background["end"]
+    targets = TARGETS["preempt"]
+    assert targets["floor"]["response"] <= urgent["end"] - urgent["ready"] <= targets["target"]["response"]
+
+
+@pytest.mark.full
+def test_the_cost_of_a_launch_is_reported():
+    result = baikal("run", "--device", "model", build(FOLDER / "launch_cost.cu"))
+    assert result.stdout == "1 of 1 values right\n"
+    assert "a launch takes a median of" in result.stderr

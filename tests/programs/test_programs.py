@@ -18,9 +18,6 @@ UNSUPPORTED = {
     "streams/graph_300_nodes",
     "streams/graph_diamond",
     "streams/graph_update",
-    "streams/host_functions",
-    "streams/legacy_default_stream",
-    "streams/malloc_async",
     "workloads/resnet_block_graph",
 }
 """These use something that Baikal refuses."""
@@ -39,6 +36,8 @@ QUICK = {
     "language/recursion",
     "language/symbols",
     "streams/event_ordering",
+    "streams/host_functions",
+    "streams/legacy_default_stream",
 }
 PROGRAMS = sorted({f"{source.parent.name}/{source.stem}" for source in HERE.glob("*/*.cu")} - UNSUPPORTED)
 BUILDS = {

@@ -47,6 +47,8 @@ def _stubs(number: int, request: Request) -> Iterator[str]:
     if not request.results:
         yield f"static inline cudaError_t post_{request.name}({', '.join(arguments) or 'void'}) {{\n{prepare}"
         handles = ", ".join(field.name for field in request.arguments if field.name in ("stream", "event"))
+        if "stream" in handles:
+            yield "    TRY(pace(stream));"
         yield f"    const void *handles_[] = {{{handles}}};"
         yield "    return post(request_, handles_, LENGTH(handles_));\n}"
 

@@ -125,6 +125,7 @@ _TABLE = {
         "create_stream(unsigned flags, int priority) -> cudaStream_t stream",
         "destroy_stream(void *stream)",
         "describe_stream(void *stream) -> unsigned flags, int priority, unsigned long long identity",
+        "throttle(void *stream)",
         "query_stream(void *stream)",
         "synchronize_stream(void *stream)",
         "call_host(void *function, void *data, int is_callback, void *stream, void *alias)",

@@ -25,6 +25,10 @@ from baikal.driver.ring import Ring
 from baikal.driver.statistics import Statistics
 from baikal.driver.work import Chain, Operation, Owner, Work, latest
 
+RESET_CYCLES = 100_000
+RESET_CYCLES_IF_PRINTING = 10_000_000
+"""Of what a kernel does, only its output outlasts a reset."""
+
 _RECORDS = QUEUES * ring.MAX_COMMANDS
 _COUNT_MODULUS = 1 << 32
 _ABORT_POLL_SECONDS = 0.001
@@ -46,7 +50,6 @@ class Queue:
         device.write(registers.QUEUE_BASE, device.queue_base)
         device.write(registers.RECORD_BASE, self._records)
         device.write(registers.RECORD_ENTRIES, _RECORDS)
-        device.write(registers.WATCHDOG, min(watchdog or 0, (1 << registers.WATCHDOG.bits) - 1))
         device.write(registers.INTERRUPT_ENABLE, _BOTH_INTERRUPTS)
         device.transport.arm_interrupt()
 
@@ -79,6 +82,13 @@ class Queue:
         # What came first starts last, so that the host is done with a graph before its first node runs.
         for each in reversed(touched):
             each.ring_doorbell()
+
+    def hurry(self, owner: Owner) -> None:
+        """For an owner that is being reset: stops it at the first kernel that takes long."""
+        prints = any(work.prints for work in self._unfinished(owner))
+        owner.max_cycles = RESET_CYCLES_IF_PRINTING if prints else RESET_CYCLES
+        if owner is self._owner:
+            self._set_watchdog(owner)
 
     def abandon(self, owner: Owner) -> None:
         """For an owner that has gone."""
@@ -117,7 +127,11 @@ class Queue:
         kernel = operation.kernel if operation else None
         if fault.cause == Cause.TIMEOUT:
             name = faults.readable(kernel.name) if kernel else "unknown"
-            self._log.say(f"kernel {name} did not end within the watchdog's {self._watchdog:,} cycles", failure=True)
+            cycles = self._device.read(registers.WATCHDOG)
+            if cycles == self._watchdog:
+                self._log.say(f"kernel {name} did not end within the watchdog's {cycles:,} cycles", failure=True)
+            else:
+                self._log.say(f"cudaDeviceReset stopped kernel {name}, which had not ended within {cycles:,} cycles")
             error = Error.LAUNCH_TIMEOUT
         else:
             error, explanation = faults.explain(fault, kernel)
@@ -154,13 +168,15 @@ class Queue:
 
     def _ring_for(self, work: Work) -> Ring | None:
         chain = work.chain
-        if not _may_follow(work) or (self._held and self._must_yield(chain)):
-            return None
         if held := self._held.get(chain):
             # Output is collected between the kernels of a chain, so that the buffer holds only one's.
-            return held if held.has_room(work) and not (chain in self._printing and work.prints) else None
-        # Each priority leaves a queue to every higher one, and to paging.
-        return self._free[-1] if len(self._free) > (0 if chain.paging else 1 + URGENT - chain.priority) else None
+            has_room = held.has_room(work) and not (chain in self._printing and work.prints)
+        else:
+            # Each priority leaves a queue to every higher one, and to paging.
+            has_room = len(self._free) > (0 if chain.paging else 1 + URGENT - chain.priority)
+        if not (has_room and _may_follow(work)) or (self._held and self._must_yield(chain)):
+            return None
+        return held or self._free[-1]
 
     def _must_yield(self, chain: Chain) -> bool:
         """Whether the device has another owner, or is to be drained for one."""
@@ -173,12 +189,17 @@ class Queue:
         chain = work.chain
         if chain.owner is not self._owner:
             self._owner = chain.owner
+            self._set_watchdog(chain.owner)
             chain.owner.activate()
         if chain not in self._held:
             self._held[chain] = self._free.pop()
         if work.prints:
             self._printing[chain] = work
         target.place(work, [w.ticket for w in latest(work.waits) if w.ticket is not None and w.chain is not chain])
+
+    def _set_watchdog(self, owner: Owner) -> None:
+        cycles = min(filter(None, (self._watchdog, owner.max_cycles)), default=0)
+        self._device.write(registers.WATCHDOG, min(cycles, (1 << registers.WATCHDOG.bits) - 1))
 
     def _retire(self) -> None:
         for _ in range((self._device.read(registers.COMPLETED) - self._completed) % _COUNT_MODULUS):

@@ -21,7 +21,7 @@ from baikal.tools.progress import Progress
 
 _WATCH_SECONDS = 0.1
 _CREDENTIALS = struct.Struct("iII")
-_HUNG_UP = select.POLLRDHUP | select.POLLHUP | select.POLLERR
+_HUNG_UP = select.POLLHUP | select.POLLERR
 
 
 class Server:
@@ -85,10 +85,8 @@ class Server:
 
     def _wait(self, *others: int) -> dict[int, int]:
         poll = select.poll()
-        for descriptor in others:
+        for descriptor in (*others, *self._connections):
             poll.register(descriptor, select.POLLIN)
-        for descriptor, connection in self._connections.items():
-            poll.register(descriptor, _HUNG_UP | (select.POLLIN if connection.has_room else 0))
         return dict(poll.poll(1000 * _WATCH_SECONDS if self._on_terminal and self._shared.queue.running else None))
 
     def _accept(self) -> None:

@@ -83,7 +83,9 @@ class Session:
         return self._attributes[attribute]
 
     def reset(self) -> Waiting[None]:
-        yield lambda: not self.context.streams.owner.pending
+        owner = self.context.streams.owner
+        self._shared.queue.hurry(owner)
+        yield lambda: not owner.pending
         self._renew(self.context.memory.window)
 
     def refuse(self, why: bytes) -> None:

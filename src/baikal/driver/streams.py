@@ -25,6 +25,8 @@ Waiting = Generator[Callable[[], object], None, T]
 
 LEGACY, PER_THREAD = 1, 2
 NON_BLOCKING = 1
+MAX_BACKLOG = 4096
+"""With this much of a stream's work kept off the device, a thread that adds more is made to wait."""
 
 _identities = itertools.count(1)
 
@@ -188,6 +190,10 @@ class Streams:
     def describe_stream(self, stream: int) -> tuple[int, int, int]:
         found = self.find(stream)
         return found.flags, -found.chain.priority, found.identity
+
+    def throttle(self, stream: int) -> Waiting[None]:
+        chain = self.find(stream).chain
+        yield lambda: len(chain.backlog) < MAX_BACKLOG
 
     def query_stream(self, stream: int) -> Waiting[None]:
         return self.poll(self._outstanding(stream))

@@ -56,6 +56,8 @@ class Owner:
     error: Error = Error.SUCCESS
     """Sticky: once set, the owner has no work and takes none."""
     pending: int = 0
+    max_cycles: int | None = None
+    """For each of its kernels."""
     activate: Action = _nothing
     """Called while the device is idle, when it passes to this owner."""
     serve_page_faults: Callable[[], object] = _nothing

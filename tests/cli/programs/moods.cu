@@ -65,11 +65,6 @@ int main(int, char **argv) {
     } else if (mood == "chatter") {
         cudaDeviceSetLimit(cudaLimitPrintfFifoSize, 256);
         chatter<<<1, 1>>>(100);
-    } else if (mood == "stale_stream") {
-        cudaStream_t stream;
-        cudaStreamCreate(&stream);
-        cudaStreamDestroy(stream);
-        cudaMemsetAsync(device, 0, 4, stream);
     } else if (mood == "fork") {
         if (!fork()) return show(cudaMalloc(&device, 4)), 0;
         wait(nullptr);

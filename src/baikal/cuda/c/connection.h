@@ -42,6 +42,9 @@ bool connected(void);
 // is not known to exist, or if the driver has said so.
 cudaError_t post(Request request, const void *const *handles, size_t count);
 
+// Now and then, waits until the stream's backlog is short enough. It holds up only the calling thread.
+cudaError_t pace(cudaStream_t stream);
+
 // For a stream or an event that is destroyed.
 void forget_handle(const void *handle);
 
