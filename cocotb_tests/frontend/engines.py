@@ -1,102 +1,150 @@
 """Stand-ins for an SM and for the DMA engine. They check the rules of their control ports, and note what they get."""
 
 import random
+from dataclasses import dataclass
 
 import cocotb
 from cocotb.triggers import RisingEdge
 
-from baikal.hdl.interfaces import KernelSetup
+from baikal.arch.config import URGENT
 from cocotb_tests.support import StreamDriver, StreamMonitor, cycle
-
-SETUP_FIELDS = list(KernelSetup.as_shape().members)
+from cocotb_tests.support.bench import gather, ports
 
 
 class Engine:
-    """Each piece of work lasts a number of cycles from `duration`, and does not age while `frozen`."""
-
     def __init__(self, dut, prefix):
-        self.duration = (1, 30)
-        self.frozen = False
-        self.started = []
-        self.ended = None
         self.replays = []
         self.faults = StreamDriver(dut, f"{prefix}_fault")
+        self.halted = False
         self._dut, self._prefix = dut, prefix
-        self._remaining = []
-        self._halting = None
-        self._idle = True
+        self._patience = 0
         cocotb.start_soon(self._run())
 
     def pin(self, name):
         return self._dut[f"{self._prefix}_{name}"]
 
-    def _accept(self):
-        self.started.append(cycle())
-        self._remaining.append(random.randint(*self.duration))
+    def _payload(self, name):
+        start = f"{self._prefix}_{name}_"
+        inside = [port for port in ports() if port.name.startswith(start) and "payload" in port.path]
+        return gather(self._dut, [(port.path[port.path.index("payload") + 1 :], port) for port in inside])
 
     async def _run(self):
+        halt, replay, halting = self.pin("halt"), self.pin("replay"), False
         while True:
-            self.pin("idle").value = self._idle
             self._drive()
             await RisingEdge(self._dut.clk)
-            if not self.frozen:
-                self._remaining = [cycles - 1 for cycles in self._remaining if cycles > 1]
             self._sample()
-            if self.pin("replay").value:
+            if replay.value:
                 self.replays.append(cycle())
-            if self.pin("halt").value:
-                self._halting = random.randrange(20) if self._halting is None else self._halting - 1
-                self._remaining = self._remaining if self._halting > 0 else []
-            else:
-                assert self._halting is None or self._idle, "halt fell before idle rose"
-                self._halting = None
-            if not self._idle and not self._remaining:
-                self.ended = cycle() + 1
-            self._idle = not self._remaining
+            assert halt.value or not halting or self._at_rest(), "halt fell too soon"
+            self._patience = self._patience - 1 if halting else random.randrange(1, 20)
+            halting = bool(halt.value)
+            self.halted = halting and self._patience <= 0
 
 
 class Dma(Engine):
+    """Moves `rate` bytes a cycle, and is idle `latency` cycles after that."""
+
     def __init__(self, dut):
         super().__init__(dut, "dma")
-        self.jobs = StreamMonitor(dut, "dma_job", passive=True)
+        self.rate, self.latency = 256, 10
+        self.jobs, self.started = [], []
+        self.ended = None
+        self._moving = self._landing = 0
+        self._job = self._payload("job")
+
+    def _at_rest(self):
+        return not self._landing
 
     def _drive(self):
-        self.pin("job_ready").value = self._idle
+        self.pin("idle").value = not self._landing
+        self.pin("job_ready").value = not self._moving
 
     def _sample(self):
+        was_idle = not self._landing
+        self._moving, self._landing = (0 if self.halted else max(n - 1, 0) for n in (self._moving, self._landing))
         if self.pin("job_valid").value and self.pin("job_ready").value:
-            self._accept()
+            job = self._job.read()
+            if not was_idle:
+                last = self.jobs[-1]
+                assert (job.fill, job.priority) == (last.fill, last.priority) and (
+                    not job.fill or job.source == last.source
+                )
+            self.jobs.append(job)
+            self.started.append(cycle())
+            self._moving = job.size_bytes // self.rate
+            self._landing = self._moving + self.latency
+        if not was_idle and not self._landing:
+            self.ended = cycle() + 1
+
+
+@dataclass
+class Block:
+    setup: dict
+    constants: list
+    index: tuple
+    """(z, y, x)"""
+    start: int
+    remaining: int
+    end: int | None = None
+    retired: int = 0
 
 
 class Sm(Engine):
-    """Holds `capacity` blocks, and retires instructions at random while it has any. A block is noted as (z, y, x)."""
+    """Holds `capacity` blocks and an urgent one more. A block lasts `duration(setup)` cycles, unless `frozen`."""
 
     def __init__(self, dut, index, stall):
         super().__init__(dut, f"sms{index}")
         self.capacity = 2
-        self.stall = stall
-        self.retired = 0
-        self.kernels = []
-        self.constants = StreamMonitor(dut, f"sms{index}_constant", callback=self._while_idle)
-        self.blocks = []
-        self.invalidations = []
+        self.duration = lambda setup: random.randint(1, 30)
+        self.frozen = False
+        self.blocks, self.resident, self.invalidations = [], [], []
+        self._stall, self._room = stall, None
+        self._setups, self._constants = {}, {}
+        self._setup, self._block = self._payload("kernel"), self._payload("block")
+        StreamMonitor(dut, f"sms{index}_constant", callback=self._write_constant)
 
-    def _while_idle(self, _):
-        assert self.pin("idle").value or self.pin("halt").value
+    def _at_rest(self):
+        return not self.resident
+
+    def _is_unused(self, kernel):
+        wanted = self.pin("wanted_valid").value and self.pin("wanted_payload").value == kernel
+        return not wanted and all(block.setup.kernel != kernel for block in self.resident)
+
+    def _write_constant(self, write):
+        assert self._is_unused(write.kernel)
+        self._constants.setdefault(write.kernel, {})[write.index] = write.value
 
     def _drive(self):
-        retires = bool(self._remaining) and random.random() < 0.7
-        self.retired += retires
-        self.pin("retired").value = retires
-        self.pin("kernel_ready").value = self._idle and random.random() >= self.stall
-        self.pin("block_ready").value = len(self._remaining) < self.capacity and random.random() >= self.stall
+        self.pin("halted").value = self.halted
+        self.pin("busy").value = sum({1 << block.setup.kernel for block in self.resident})
+        self.pin("room_valid").value, self.pin("room_payload").value = self._room is not None, self._room or 0
+        retires = bool(self.resident) and random.random() < 0.7
+        self.pin("retired_valid").value = retires
+        if retires:
+            block = random.choice(self.resident)
+            block.retired += 1
+            self.pin("retired_payload").value = block.setup.kernel
 
     def _sample(self):
-        if self.pin("block_valid").value and self.pin("block_ready").value:
-            self.blocks.append(tuple(int(self.pin(f"block_{axis}").value) for axis in "zyx"))
-            self._accept()
-        if self.pin("kernel_valid").value and self.pin("kernel_ready").value:
-            self.kernels.append({name: int(self.pin(f"kernel_{name}").value) for name in SETUP_FIELDS})
+        for block in list(self.resident):
+            block.remaining -= not self.frozen
+            if block.remaining == 0 or self.halted:
+                block.end = cycle() + 1
+                self.resident.remove(block)
+        if self.pin("kernel_valid").value:
+            setup = self._setup.read()
+            assert self._is_unused(setup.kernel)
+            self._setups[setup.kernel] = setup
+        if self.pin("block_valid").value:
+            setup, index = self._setups[self._room], self._block.read()
+            constants = [value for _, value in sorted(self._constants.get(self._room, {}).items())]
+            self.blocks.append(Block(setup, constants, (index.z, index.y, index.x), cycle(), self.duration(setup)))
+            self.resident.append(self.blocks[-1])
         if self.pin("invalidate_code").value:
-            self._while_idle(None)
             self.invalidations.append(cycle())
+        self._room = None
+        if self.pin("wanted_valid").value and random.random() >= self._stall:
+            setup = self._setups[int(self.pin("wanted_payload").value)]
+            if len(self.resident) < self.capacity + (setup.priority == URGENT):
+                self._room = setup.kernel

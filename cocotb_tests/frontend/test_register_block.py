@@ -10,7 +10,7 @@ from baikal.arch.config import PRESETS
 from baikal.arch.registers import Access
 from baikal.hdl.frontend.register_block import RegisterBlock
 from cocotb_tests.frontend.host import Registers
-from cocotb_tests.support import cycle, run_bench, start, until
+from cocotb_tests.support import StreamMonitor, cycle, run_bench, start, until
 
 IDENTITY = reg.identity(PRESETS["kcu116"], build_hash=0x0123_4567_89AB_CDEF)
 
@@ -28,6 +28,8 @@ def pin(dut, register):
 async def every_register_keeps_its_own_value(dut, stall):
     await start(dut)
     host = Registers(dut, "bus", stall)
+    for register in having(Access.POST):
+        dut[f"{register.name.lower()}_ready"].value = 1
     expected = dict.fromkeys(reg.REGISTERS, 0) | IDENTITY
     assert {register: await host.read(register) for register in reg.REGISTERS} == expected
     for register in having(Access.READ, Access.COUNTER):
@@ -50,7 +52,7 @@ async def unassigned_words_are_zero_and_alias_nothing(dut):
     await start(dut)
     host = Registers(dut, "bus")
     assigned = {offset for register in reg.REGISTERS for offset in register.words}
-    neighbours = {offset ^ 1 << bit for offset in (reg.DOORBELL.offset, reg.MAGIC.offset) for bit in range(2, 17)}
+    neighbours = {offset ^ 1 << bit for offset in (reg.WATCHDOG.offset, reg.MAGIC.offset) for bit in range(2, 17)}
     for offset in sorted((neighbours | {reg.SPACE_BYTES - 4}) - assigned):
         await host.bus.write_dword(offset, 0xFFFF_FFFF)
         assert await host.bus.read_dword(offset) == 0
@@ -61,9 +63,9 @@ async def unassigned_words_are_zero_and_alias_nothing(dut):
 async def byte_strobes(dut):
     await start(dut)
     host = Registers(dut, "bus")
-    await host.write(reg.DOORBELL, 0x11223344)
-    await host.bus.write(reg.DOORBELL.offset + 1, b"\xaa\xbb")
-    assert await host.read(reg.DOORBELL) == 0x11BBAA44
+    await host.write(reg.WATCHDOG, 0x11223344)
+    await host.bus.write(reg.WATCHDOG.offset + 1, b"\xaa\xbb")
+    assert await host.read(reg.WATCHDOG) == 0x11BBAA44
 
 
 @cocotb.test()
@@ -85,6 +87,16 @@ async def a_strobe_lasts_one_cycle(dut):
         await RisingEdge(dut.clk)
         seen.append(int(dut.control.value))
     assert [value for value in seen if value] == [5]
+
+
+@cocotb.test()
+async def a_message_is_answered_once_it_is_taken(dut):
+    await start(dut)
+    host, doorbell = Registers(dut, "bus"), StreamMonitor(dut, "doorbell", stall=0.9)
+    await host.bus.write(reg.DOORBELL.offset, b"\1\2")
+    for count in range(1, 20):
+        await host.write(reg.DOORBELL, 0xA000_0000 + count)
+        assert doorbell.items == [0xA000_0001 + n for n in range(count)]
 
 
 @cocotb.test()
@@ -111,7 +123,7 @@ async def latency(dut):
     host = Registers(dut, "bus")
     for access, request, response, cycles in (
         (host.read(reg.MAGIC), dut.bus_arvalid, dut.bus_rvalid, 2),
-        (host.write(reg.DOORBELL, 1), dut.bus_awvalid, dut.bus_bvalid, 3),
+        (host.write(reg.INTERRUPT_ENABLE, 1), dut.bus_awvalid, dut.bus_bvalid, 3),
     ):
         running = cocotb.start_soon(access)
         await until(dut, lambda request=request: request.value)

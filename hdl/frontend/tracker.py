@@ -29,8 +29,8 @@ class Tracker(wiring.Component):
         ticket = geometry.ticket
         self._geometry = geometry
         self._command = data.StructLayout({"ticket": ticket, "waits": data.ArrayLayout(ticket, MAX_WAITS), "tag": tag})
-        # In the order in which they are checked: the nearest predecessor, likeliest to end last, comes last.
-        self._edges = data.StructLayout({"waits": MAX_WAITS, "before": geometry.window - 1})
+        # In the order in which they are checked. Along a chain each command thus watches its neighbour, and wakes once.
+        self._edges = data.StructLayout({"waits": MAX_WAITS, "after": geometry.window - 1})
         entry = {"command": self._command, "waits": range(MAX_WAITS + 1), "after": geometry.window - 1}
         super().__init__(
             {
@@ -93,7 +93,7 @@ class Tracker(wiring.Component):
                     m.next = "END"
                 with m.Elif(self.enter.valid):
                     m.d.comb += self.enter.ready.eq(1)
-                    m.d.sync += [command.eq(self.enter.p.command), unmet.before.eq(self.enter.p.after[::-1])]
+                    m.d.sync += [command.eq(self.enter.p.command), unmet.after.eq(self.enter.p.after)]
                     m.d.sync += unmet.waits.eq((1 << self.enter.p.waits) - 1)
                     m.next = "PICK"
             with m.State("END"):
@@ -131,9 +131,9 @@ class Tracker(wiring.Component):
         """Sets `target` to the ticket that the first unmet edge names."""
         edge = self._edges(wire(m, lowest(unmet.as_value()), "edge"))
         distance = Signal(range(self._geometry.window))
-        for number, chosen in enumerate(edge.before):
+        for number, chosen in enumerate(edge.after, start=1):
             with m.If(chosen):
-                m.d.comb += distance.eq(len(edge.before) - number)
+                m.d.comb += distance.eq(number)
         m.d.sync += [number_of(target).eq(number_of(command.ticket) - distance), target.queue.eq(command.ticket.queue)]
         for chosen, ticket in zip(edge.waits, command.waits, strict=True):
             with m.If(chosen):
