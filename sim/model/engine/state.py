@@ -85,7 +85,7 @@ GRID = _record(
 def _masks(layout: type[data.Struct]) -> Any:
     """Where each field of a layout lies."""
     masks = {name: (1 << f.width) - 1 << f.offset for name, f in data.Layout.cast(layout) if name != "unused"}
-    return namedtuple(layout.__name__, masks)(**masks)  # type: ignore[misc]
+    return namedtuple(layout.__name__, masks)(**masks)
 
 
 INTEGER = _masks(modifiers.Integer)
@@ -104,8 +104,8 @@ ENTRY = _masks(pages.Entry)
 
 
 @compiled
-def take(bits: int, mask: int) -> int:
-    """The value of the field under `mask`."""
+def take(bits: Any, mask: int) -> Any:
+    """The value of the field under `mask`, in an integer or in each of an array."""
     return (bits & mask) // (mask & -mask)
 
 
