@@ -6,23 +6,19 @@ Three stages, which never stall. An instruction goes on when its last part comes
 
 from typing import Any
 
-from amaranth import Cat, Const, Module, Mux, Signal
+from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
-from amaranth.utils import exact_log2
 
-from baikal.arch import window
 from baikal.arch.isa import Op
-from baikal.arch.modifiers import Access, Exchange, Fence, Shuffle, Size, Space
-from baikal.hdl.interfaces import ROOM_DELAY, SHARED_BITS, memory_pipe
-from baikal.hdl.memory import layouts
+from baikal.arch.modifiers import Access, Exchange, Fence, Size, Space
+from baikal.hdl.interfaces import ROOM_DELAY, memory_pipe
+from baikal.hdl.memory import address, layouts
+from baikal.hdl.memory.address import Address
 from baikal.hdl.memory.layouts import COUNT_BITS, OFFSET_BITS, Geometry, Kind, size_mask
 from baikal.hdl.memory.parts import register
 from baikal.hdl.streams import delayed, flow, wire
 
-APERTURE_BITS = exact_log2(window.APERTURE_BYTES)
-_MAX_SCALE = 4
-_MULTIPLIER_BITS = 26
 _KINDS = {Op.LD: Kind.LOAD, Op.ST: Kind.STORE, Op.ATOM: Kind.ATOMIC, Op.SHFL: Kind.SHUFFLE, Op.FENCE: Kind.FENCE}
 
 
@@ -55,14 +51,21 @@ class Intake(wiring.Component):
         sorting = delayed(m, adding, "sorting", reset=True)
         sorted_ = delayed(m, sorting, "sorted", reset=True)
 
-        addresses = self._add(m, entering, adding)
-        sources = [delayed(m, self._source(m, lane), f"source{lane}", 2) for lane in range(self._geometry.lanes)]
+        lanes = self._form_addresses(m, Cat(entering, adding), command, access)
         command, access = delayed(m, command, "command", 2), delayed(m, access, "access", 2)
         lookup = register(layouts.lookup(self._geometry), "lookup")
         places = register(self.o.p.places.shape(), "places")
+        addressing = Mux(command.kind == Kind.SHUFFLE, 0, command.mask)
+        faults = wire(m, addressing & Cat(lane.faulty for lane in lanes), "faults")
         with m.If(sorting):
-            m.d.sync += lookup.access.eq(access)
-        self._sort(m, sorting, command, access, addresses, sources, lookup, places)
+            m.d.sync += [
+                places.eq(Cat(lane.place for lane in lanes)),
+                lookup.addresses.eq(Cat(lane.address for lane in lanes)),
+                lookup.mask.eq(command.mask & Cat(lane.place.in_device for lane in lanes) | faults),
+                lookup.local.eq(Cat(lane.local for lane in lanes)),
+                lookup.faulty.eq(faults),
+                lookup.access.eq(access),
+            ]
         self._send(m, sorted_, delayed(m, command, "sorted_command"), lookup, places)
         return m
 
@@ -131,88 +134,31 @@ class Intake(wiring.Component):
             self.operands.p.address.eq(Cat(request.part, request.beat, slot, command.far)),
         ]
 
-    def _add(self, m: Module, entering: Any, adding: Any) -> list[Any]:
-        """A multiplier does most of the shift, which would take two LUTs a bit."""
-        request, scale = self.i.p, self._modifiers(Access).scale
-        factor = wire(m, (1 << scale)[: _MAX_SCALE + 1], "factor")
-        addresses = []
-        for lane in range(self._geometry.lanes):
-            index, base, address = (register(32, f"{name}{lane}") for name in ("index", "base", "address"))
-            top = register(32 - _MULTIPLIER_BITS, f"top{lane}")
-            with m.If(entering):
-                m.d.sync += index.eq(request.a[lane][:_MULTIPLIER_BITS] * factor)
-                m.d.sync += top.eq(request.a[lane][_MULTIPLIER_BITS:] << scale)
-                m.d.sync += base.eq(request.b[lane] + request.instruction.immediate)
-            with m.If(adding):
-                m.d.sync += address.eq(base + (index | top << _MULTIPLIER_BITS))
-            addresses.append(address)
-        return addresses
-
-    def _source(self, m: Module, lane: int) -> Any:
-        """The thread that this lane reads in a shuffle."""
-        thread, mode = self._thread(lane, self.i.p.beat), self._modifiers(Exchange).mode
-        distance = self.i.p.a[lane][: len(thread)]
-        # Counting down from a thread is counting up from its complement.
-        flip = (mode == Shuffle.UP).replicate(len(thread))
-        moved = wire(m, (thread ^ flip) + distance, f"moved{lane}")
-        return Mux(
-            mode.matches(Shuffle.UP, Shuffle.DOWN),
-            Mux(moved[-1], thread, moved[:-1] ^ flip),
-            distance ^ Mux(mode == Shuffle.BFLY, thread, 0),
-        )
-
-    def _thread(self, lane: int, beat: Any) -> Any:
-        return Cat(Const(lane, self._geometry.bank_bits), beat)
-
-    def _sort(
-        self,
-        m: Module,
-        sorting: Any,
-        command: Any,
-        access: Any,
-        addresses: list[Any],
-        sources: list[Any],
-        lookup: Any,
-        places: Any,
-    ) -> None:
-        shared_line = delayed(m, self.i.p.instruction.shared_base[OFFSET_BITS:], "shared_line", 2)
-        shared_bytes = delayed(m, self.i.p.instruction.shared_bytes, "shared_bytes", 2)
-        low_bits = wire(m, size_mask(command.size), "low_bits")
-        shuffles = wire(m, command.kind == Kind.SHUFFLE, "shuffles")
-        generic = wire(m, access.space == Space.GENERIC, "generic")
-        all_shared, all_local = (
-            wire(m, access.space == s, f"all_{s.name.lower()}") for s in (Space.SHARED, Space.LOCAL)
-        )
-        mask = wire(m, Mux(shuffles, 0, command.mask), "addressing")
-        in_device, locals_, faulty = [], [], []
-        for lane, address in enumerate(addresses):
-            aperture = address[APERTURE_BITS:]
-            shared = wire(m, all_shared | generic & (aperture == window.SHARED_BASE >> APERTURE_BITS), f"shared{lane}")
-            local = wire(m, all_local | generic & (aperture == window.LOCAL_BASE >> APERTURE_BITS), f"local{lane}")
-            beyond = (
-                ((address[:SHARED_BITS] | low_bits) >= shared_bytes)
-                | address[SHARED_BITS:APERTURE_BITS].any()
-                | all_shared & aperture.any()
-            )
-            in_device.append(~shared)
-            locals_.append(local)
-            faulty.append((address & low_bits).any() | shared & beyond)
-
-            # Local memory is interleaved, a piece of each thread in turn.
-            interleaved = Cat(address[: layouts.PIECE_BITS], self._thread(lane, command.beat))
-            offset = Mux(shuffles, sources[lane] << 2, Mux(local, interleaved, address))
-            line = Mux(shuffles, 0, address[OFFSET_BITS:SHARED_BITS] + shared_line)
-            with m.If(sorting):
-                m.d.sync += [
-                    lookup.addresses[lane].eq(address),
-                    places[lane].offset.eq(offset),
-                    places[lane].line.eq(line),
-                    places[lane].in_device.eq(command.far & ~shared),
-                ]
-        faults = wire(m, Cat(faulty) & mask, "faults")
-        with m.If(sorting):
-            m.d.sync += [lookup.mask.eq(Cat(in_device) & mask | faults), lookup.local.eq(Cat(locals_))]
-            m.d.sync += lookup.faulty.eq(faults)
+    def _form_addresses(self, m: Module, valid: Any, command: Any, access: Any) -> list[Address]:
+        geometry, request, instruction = self._geometry, self.i.p, self.i.p.instruction
+        formula, spaces = Signal(address.formula(geometry)), Signal(address.spaces(geometry))
+        m.d.comb += [
+            formula.scale.eq(self._modifiers(Access).scale),
+            formula.factor.eq(1 << self._modifiers(Access).scale),
+            formula.immediate.eq(instruction.immediate),
+            formula.shuffle.eq(self._modifiers(Exchange).mode),
+            formula.beat.eq(request.beat),
+            spaces.shuffles.eq(command.kind == Kind.SHUFFLE),
+            spaces.generic.eq(access.space == Space.GENERIC),
+            spaces.all_shared.eq(access.space == Space.SHARED),
+            spaces.all_local.eq(access.space == Space.LOCAL),
+            spaces.shared_line.eq(instruction.shared_base[OFFSET_BITS:]),
+            spaces.shared_bytes.eq(instruction.shared_bytes),
+            spaces.size_mask.eq(size_mask(command.size)),
+            spaces.beat.eq(request.beat),
+        ]
+        later_spaces = delayed(m, spaces, "later_spaces", 2)
+        lanes = [Address(geometry, number) for number in range(geometry.lanes)]
+        for number, lane in enumerate(lanes):
+            m.submodules[f"lane{number}"] = lane
+            m.d.comb += [lane.valid.eq(valid), lane.a.eq(request.a[number]), lane.b.eq(request.b[number])]
+            m.d.comb += [lane.formula.eq(formula), lane.spaces.eq(later_spaces)]
+        return lanes
 
     def _send(self, m: Module, valid: Any, command: Any, lookup: Any, places: Any) -> None:
         """A near beat is looked up only to report its fault. The rest of its instruction then does nothing."""

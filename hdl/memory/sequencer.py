@@ -92,12 +92,18 @@ class Sequencer(wiring.Component):
         with m.Elif(goes):
             m.d.sync += word.eq(word + 1)
 
-        out = register(self.o.p.shape(), "out")
+        out, step = register(self.o.p.shape(), "out"), _step(m, plan.program, phase)
+        operand = wire(m, word | Mux(step.second, plan.last_word + 1, 0)[:2], "operand")
         m.d.sync += self.o.valid.eq(goes)
         m.d.comb += self.o.p.eq(out)
         with m.If(busy):
             m.d.sync += [out.leaders.eq(leaders), out.served.eq(served), out.reads.eq(reads)]
-        self._describe(m, out, busy, job, plan, phase, word, leaders)
+            self._describe(m, out, job, plan, word, leaders)
+            m.d.sync += out.operation.step.eq(step)
+            for lane, place in zip(out.lanes, job.places, strict=True):
+                byte, bank, row = self._split(place)
+                turn = row[:2] & plan.turns
+                m.d.sync += lane.eq(Cat(byte, bank ^ word ^ turn, row, operand ^ turn))
         self._finish(m, out, ends, job, plan)
         return m
 
@@ -159,38 +165,24 @@ class Sequencer(wiring.Component):
         )
         return held_bank, held_word, _fit_together(command.mask, same_bank, same_word)
 
-    def _describe(
-        self, m: Module, out: Any, busy: Any, job: Any, plan: Any, phase: Any, word: Any, leaders: Any
-    ) -> None:
-        command, step = job.command, Signal(Step)
-        with m.Switch(Cat(phase, plan.program)):
-            for atomic, program in PROGRAMS.items():
-                for number, fields in enumerate(program, start=1):
-                    with m.Case(atomic << len(phase) | number):
-                        m.d.comb += step.eq(Step.const(fields))
-        operand = wire(m, word | Mux(step.second, plan.last_word + 1, 0)[:2], "operand")
+    def _describe(self, m: Module, out: Any, job: Any, plan: Any, word: Any, leaders: Any) -> None:
+        """What is the same for all the lanes of a pass."""
+        command = job.command
         atomic, shuffles = command.kind == Kind.ATOMIC, command.kind == Kind.SHUFFLE
         rows = [self._split(place)[2] for place in job.places]
         source_beat = Cat((leaders & Cat(row[bit] for row in rows)).any() for bit in range(len(command.beat)))
-        with m.If(busy):
-            for lane, place in zip(out.lanes, job.places, strict=True):
-                byte, bank, row = self._split(place)
-                turn = row[:2] & plan.turns
-                m.d.sync += lane.eq(Cat(byte, bank ^ word ^ turn, row, operand ^ turn))
-            m.d.sync += [
-                out.shuffles.eq(shuffles),
-                out.buffered.eq(command.kind != Kind.LOAD),
-                out.extends_sign.eq(command.signed),
-                out.operands.eq(Cat(Mux(shuffles, source_beat, command.beat), command.operands, command.far)),
-                out.operation.step.eq(step),
-                out.size.eq(Mux(command.size > Size.B32, Size.B32, command.size)),
-                out.operation.atomic.eq(atomic),
-                out.operation.paired.eq(atomic & plan.last_word[0]),
-                out.operation.high.eq(atomic & word[0]),
-                out.operation.signed.eq(
-                    command.signed & (word == plan.last_word) & plan.program.matches(Atomic.MIN, Atomic.MAX)
-                ),
-            ]
+        compares_signs = command.signed & plan.program.matches(Atomic.MIN, Atomic.MAX)
+        m.d.sync += [
+            out.shuffles.eq(shuffles),
+            out.buffered.eq(command.kind != Kind.LOAD),
+            out.size.eq(Mux(command.size > Size.B32, Size.B32, command.size)),
+            out.extends_sign.eq(command.signed),
+            out.operands.eq(Cat(Mux(shuffles, source_beat, command.beat), command.operands, command.far)),
+            out.operation.atomic.eq(atomic),
+            out.operation.paired.eq(atomic & plan.last_word[0]),
+            out.operation.high.eq(atomic & word[0]),
+            out.operation.signed.eq(compares_signs & (word == plan.last_word)),
+        ]
 
     def _finish(self, m: Module, out: Any, ends: Any, job: Any, plan: Any) -> None:
         entry = Signal(range(RESULT_BEATS))
@@ -201,6 +193,16 @@ class Sequencer(wiring.Component):
         m.d.comb += [self.done.p.command.eq(command), self.done.p.progress.eq(delayed(m, job.progress, "progress"))]
         m.d.comb += [self.result.p[name].eq(command[name]) for name in ("beat", "mask", "last", "destination")]
         m.d.comb += self.result.p.last_word.eq(delayed(m, plan.last_word, "done_last_word"))
+
+
+def _step(m: Module, atomic: Any, phase: Any) -> Any:
+    step = Signal(Step)
+    with m.Switch(Cat(phase, atomic)):
+        for its_atomic, program in PROGRAMS.items():
+            for number, fields in enumerate(program, start=1):
+                with m.Case(its_atomic << len(phase) | number):
+                    m.d.comb += step.eq(Step.const(fields))
+    return step
 
 
 def _held(m: Module, when: Any, value: Any, name: str) -> Any:

@@ -1,0 +1,103 @@
+"""One lane's address: the sum, the space that it lies in, and its place in the banks."""
+
+from typing import Any
+
+from amaranth import Cat, Const, Module, Mux
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
+
+from baikal.arch import window
+from baikal.arch.modifiers import Shuffle, Size
+from baikal.hdl.interfaces import SHARED_BITS
+from baikal.hdl.memory import layouts
+from baikal.hdl.memory.layouts import OFFSET_BITS, PIECE_BITS, Geometry
+from baikal.hdl.memory.parts import register
+from baikal.hdl.streams import delayed, wire
+
+APERTURE_BITS = exact_log2(window.APERTURE_BYTES)
+MAX_SCALE = 4
+_MULTIPLIER_BITS = 26
+
+
+def formula(geometry: Geometry) -> data.StructLayout:
+    """How all the lanes of a beat form their addresses. `factor` is `1 << scale`."""
+    fields = {"scale": 3, "factor": MAX_SCALE + 1, "immediate": 32}
+    return data.StructLayout({**fields, "shuffle": Shuffle, "beat": range(geometry.config.beats)})
+
+
+def spaces(geometry: Geometry) -> data.StructLayout:
+    """What the addresses of a beat mean."""
+    flags = dict.fromkeys(("shuffles", "generic", "all_shared", "all_local"), 1)
+    shared = {"shared_line": SHARED_BITS - OFFSET_BITS, "shared_bytes": SHARED_BITS}
+    return data.StructLayout({**flags, **shared, "size_mask": int(Size.B128), "beat": range(geometry.config.beats)})
+
+
+class Address(wiring.Component):
+    """`spaces` comes two cycles after the operands, and the outputs follow it combinationally."""
+
+    def __init__(self, geometry: Geometry, lane: int) -> None:
+        self._lane = Const(lane, geometry.bank_bits)
+        super().__init__(
+            {
+                "valid": In(2),  # in this cycle and in the last
+                "a": In(32),
+                "b": In(32),
+                "formula": In(formula(geometry)),
+                "spaces": In(spaces(geometry)),
+                "address": Out(32),
+                "place": Out(layouts.place(geometry)),
+                "local": Out(1),
+                "faulty": Out(1),  # misaligned, or beyond the shared memory
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        address, where = self._add(m), self.spaces
+        source = delayed(m, self._source(m), "source", 2)
+        aperture = address[APERTURE_BITS:]
+        shared = wire(m, where.all_shared | where.generic & (aperture == window.SHARED_BASE >> APERTURE_BITS), "shared")
+        beyond = (
+            ((address[:SHARED_BITS] | where.size_mask) >= where.shared_bytes)
+            | address[SHARED_BITS:APERTURE_BITS].any()
+            | where.all_shared & aperture.any()
+        )
+        # Local memory is interleaved, a piece of each thread in turn.
+        interleaved = Cat(address[:PIECE_BITS], self._lane, where.beat)
+        m.d.comb += [
+            self.address.eq(address),
+            self.local.eq(where.all_local | where.generic & (aperture == window.LOCAL_BASE >> APERTURE_BITS)),
+            self.faulty.eq((address & where.size_mask).any() | shared & beyond),
+            self.place.offset.eq(Mux(where.shuffles, source << 2, Mux(self.local, interleaved, address))),
+            self.place.line.eq(Mux(where.shuffles, 0, address[OFFSET_BITS:SHARED_BITS] + where.shared_line)),
+            self.place.in_device.eq(~shared & ~where.shuffles),
+        ]
+        return m
+
+    def _add(self, m: Module) -> Any:
+        """A multiplier does most of the shift, which would take two LUTs a bit."""
+        index, base, address = (register(32, name) for name in ("index", "base", "sum"))
+        top = register(32 - _MULTIPLIER_BITS, "top")
+        with m.If(self.valid[0]):
+            m.d.sync += [
+                index.eq(self.a[:_MULTIPLIER_BITS] * self.formula.factor),
+                top.eq(self.a[_MULTIPLIER_BITS:] << self.formula.scale),
+                base.eq(self.b + self.formula.immediate),
+            ]
+        with m.If(self.valid[1]):
+            m.d.sync += address.eq(base + (index | top << _MULTIPLIER_BITS))
+        return address
+
+    def _source(self, m: Module) -> Any:
+        """The thread that this lane reads in a shuffle."""
+        thread, mode = Cat(self._lane, self.formula.beat), self.formula.shuffle
+        distance = self.a[: len(thread)]
+        # Counting down from a thread is counting up from its complement.
+        flip = (mode == Shuffle.UP).replicate(len(thread))
+        moved = wire(m, (thread ^ flip) + distance, "moved")
+        return Mux(
+            mode.matches(Shuffle.UP, Shuffle.DOWN),
+            Mux(moved[-1], thread, moved[:-1] ^ flip),
+            distance ^ Mux(mode == Shuffle.BFLY, thread, 0),
+        )
