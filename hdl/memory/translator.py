@@ -61,8 +61,14 @@ class Translator(wiring.Component):
         _send(m, self.outcome, "outcome", judged, cancelled=cause != Cause.NONE)
         span = {"line": line, "span": item.span, "ends_instruction": ends}
         _send(m, self.o, "span", valid & access.far, kind=access.kind, volatile=access.volatile, **span)
-        culprit = {"warp": access.warp, "lane": item.thread, "pc": access.pc}
-        _send(m, self.fault, "fault", valid & (cause != earlier_cause), cause=cause, address=item.address, **culprit)
+
+        # The report waits for the verdict: were it long before, the host could replay a warp that has yet to park.
+        fault = Signal(Fault, reset_less=True)
+        with m.If(earlier_cause == Cause.NONE):
+            m.d.sync += [fault.cause.eq(cause), fault.address.eq(item.address), fault.lane.eq(item.thread)]
+            m.d.sync += [fault.warp.eq(access.warp), fault.pc.eq(access.pc)]
+        m.d.sync += self.fault.valid.eq(valid & ends & (cause != Cause.NONE))
+        m.d.comb += self.fault.p.eq(fault)
         return m
 
     def _window_line(self) -> Any:

@@ -116,7 +116,7 @@ class Hardware:
             elif events & reg.Interrupt.COMPLETION:
                 return True, None
             now, cycle = reg.INSTRUCTIONS.read(device.read), reg.CYCLES.read(device.read)
-            if now != executed:
+            if now != executed or cause:
                 executed, last_heard = now, cycle
             if cycle - last_heard > _SILENT_CYCLES or executed - first > most_instructions:
                 return False, None
