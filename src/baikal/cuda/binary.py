@@ -30,6 +30,8 @@ class Binary:
     has_static_runtime: bool = False
     fat_binaries: bytes = b""
     """The containers of all its source files, as `fatbin.containers` reads them."""
+    relocatable: bytes = b""
+    """The last of them, which were compiled with -rdc=true and form one module."""
 
     def check(self) -> None:
         """Raises an error that says how to build it, if it cannot run on Baikal."""
@@ -64,6 +66,7 @@ def read(path: Path) -> Binary:
         has_rpath=any(tag == _RPATH for tag, _ in tags),
         has_static_runtime=bool(fat_binaries) and _STATIC_RUNTIME_MARK in sections.get(b".rodata", b""),
         fat_binaries=fat_binaries,
+        relocatable=sections.get(_FAT_SECTIONS[-1], b""),
     )
 
 

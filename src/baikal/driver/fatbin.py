@@ -4,7 +4,7 @@ A container holds one source file's code for several targets, as machine code or
 """
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -69,7 +69,11 @@ def containers(data: bytes) -> Iterator[list[Entry]]:
 
 def sources(data: bytes, program: str) -> list[Source]:
     """The PTX to link, from the containers of one module. `program` names texts that do not name themselves."""
-    chosen = [min(texts, key=_distance) for entries in containers(data) if (texts := [e for e in entries if e.is_ptx])]
+    return sources_of(containers(data), program)
+
+
+def sources_of(module: Iterable[list[Entry]], program: str) -> list[Source]:
+    chosen = [min(texts, key=_distance) for entries in module if (texts := [e for e in entries if e.is_ptx])]
     if not chosen:
         raise RefusalError(Error.NO_KERNEL_IMAGE_FOR_DEVICE, f"{program} {NO_PTX}")
     # Device linking adds NVIDIA's device runtime, a megabyte of PTX for the newest target alone.

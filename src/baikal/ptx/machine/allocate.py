@@ -128,7 +128,7 @@ def allocate(
     webs = Webs(function, live)
     calls = [(position, overwrites(call)) for position, call in live.calls]
     passing = (each for each in function.instructions() if each.op in ("enter", "call", "ret"))
-    passed = reserved.registers + max((max(len(each.operands), len(each.results)) + 2 for each in passing), default=0)
+    passed = reserved.registers + max((max(len(each.operands), len(each.results)) + 1 for each in passing), default=0)
 
     def predicate_file(limit: int) -> _File:
         return _File(reserved.predicates, limit, live.positions, [(at, usage.predicates) for at, usage in calls])

@@ -54,6 +54,8 @@ def analyse(function: Function) -> Liveness:
                 costs[result] += weight
             if instruction.op == "call":
                 found.calls.append((position + 1, instruction))
+        for scratch in block.end.results:
+            births[scratch], last_uses[scratch][block] = (block, position + 1), position + STRIDE
         position += STRIDE
         spans[block] = start, position
     for block in function.blocks:
