@@ -12,7 +12,7 @@ from baikal.arch.isa import Op
 from baikal.arch.modifiers import Atomic, Shuffle, Size, Space
 from baikal.arch.window import HEAP_BASE, LOCAL_BASE, SHARED_BASE
 from baikal.hdl.memory import MemoryPipe
-from baikal.hdl.memory.layouts import LINE_BYTES, Geometry
+from baikal.hdl.memory.layouts import LINE_BYTES
 from cocotb_tests.memory.dram import Dram
 from cocotb_tests.memory.programs import HEAP_BYTES, LOCAL_BYTES, SHARED_BASES, SHARED_BYTES, random_instruction
 from cocotb_tests.memory.reference import THREADS, Instruction, Reference
@@ -134,8 +134,7 @@ async def streaming(dut):
     config = parameters().config
     records = await sm.run(access(Op.LD, Space.GLOBAL, 512 * n, size=Size.B128) for n in range(40))
     assert dram.reads and sorted(dram.reads) == [(at, 8) for at in range(0, 40 * 512, LINE_BYTES)]
-    window_limit = Geometry(config).window * LINE_BYTES / 128
-    assert 512 / spacing(records) >= 0.75 * min(4 * config.lanes, window_limit)
+    assert 512 / spacing(records) >= 0.75 * min(4 * config.lanes, config.misses)  # a miss takes under 128 cycles
     assert dram.most_open_reads >= config.misses // 2
 
 
