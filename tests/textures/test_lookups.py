@@ -59,7 +59,8 @@ def judge(group, lookup, found):
     elif ".grad" in lookup.ptx and lookup.mipmap_linear:  # two 256ths of a level, between texels up to 8 apart
         np.testing.assert_allclose(found.view(np.float32), expected.view(np.float32), rtol=0, atol=2 / 256 * 8)
     else:
-        assert_same(lookup.name, np.repeat(lookup.points, 4, 0).T[: len(lookup.operands)], found.ravel(), expected.ravel())
+        operands = np.repeat(lookup.points, 4, 0).T[: len(lookup.operands)]
+        assert_same(lookup.name, operands, found.ravel(), expected.ravel())
 
 
 @pytest.mark.parametrize("start", [0, *(pytest.param(k, marks=pytest.mark.full) for k in range(1, 7))])

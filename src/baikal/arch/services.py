@@ -147,7 +147,7 @@ class Texture(ctypes.LittleEndianStructure):
         ("channels", _U32),  # 1, 2 or 4
         ("channel_bytes", _U32),  # 1, 2 or 4
         ("kind", _U32),  # a `Channel`
-        ("buffer", _U32),  # 1 for `cudaResourceTypeLinear`, which is 0 beyond its ends whatever `addressing` says
+        ("buffer", _U32),  # 1 for `cudaResourceTypeLinear`, which gives zeros unless the coordinate is an integer
         ("normalized_coordinates", _U32),
         ("linear", _U32),  # `filterMode`
         ("read_normalized", _U32),  # `readMode`

@@ -1,4 +1,4 @@
-"""`cp.async`, which copies at once and so leaves nothing to wait for, and `mbarrier`.
+"""`cp.async`, which copies at once and so leaves nothing to wait for; its cache policies; and `mbarrier`.
 
 An mbarrier holds its pending count in the low word, and its expected count in the high one below the phase, which is
 the top bit. The state that an arrival returns is the object as it was before.
@@ -8,6 +8,7 @@ from baikal.ptx.library.forms import Use, form, when
 
 _SHARED = "shared|shared::cta"
 _HINTS = "L2::cache_hint?.L2::64B|L2::128B|L2::256B?"
+_PRIORITIES = "L2::evict_last|L2::evict_normal|L2::evict_first|L2::evict_unchanged.L2::evict_first|L2::evict_unchanged?"
 _PHASE = 1 << 63
 
 
@@ -38,6 +39,16 @@ def copy(use: Use) -> str | None:
 @form("cp.async.commit_group|wait_all", "cp.async.wait_group N", f"mbarrier.inval.{_SHARED}?.b64 [a]")
 def nothing_to_do(use: Use) -> str:
     return ""
+
+
+@form(
+    f"createpolicy.fractional.{_PRIORITIES}.b64 policy, fraction?",
+    f"createpolicy.range.global?.{_PRIORITIES}.b64 policy, [a], primary, total",
+    "createpolicy.cvt.L2.b64 policy, property",
+)
+def create_policy(use: Use) -> str:
+    """A policy is a hint to a cache that Baikal does not have."""
+    return "mov.b64 $0, 0;"
 
 
 def _space(use: Use) -> str:

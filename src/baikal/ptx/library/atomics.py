@@ -6,6 +6,8 @@ _SPACES = "global|shared|shared::cta"
 _SEMANTICS = "relaxed|acquire|release|acq_rel"
 _SCOPES = "cta|gpu|sys"
 _QUALIFIERS = f"{_SEMANTICS}?.{_SCOPES}?.{_SPACES}?"
+_LINKS = 4
+"""How many threads a running sum passes in one turn of its loop. So few are not worth gathering."""
 
 
 def _forms(operation: str, types: str) -> tuple[str, str]:
@@ -17,31 +19,89 @@ def _operand(use: Use, after_address: int) -> str:
     return f"${after_address + (use.opcode == 'atom')}"
 
 
-def _loop(use: Use, bits: int, address: str, update: str) -> str:
+def _swap(use: Use, bits: int, address: str) -> str:
+    return f"atom{use.keep(f'{_SEMANTICS}|{_SCOPES}|{_SPACES}')}.cas.b{bits} found, {address}, old, new;"
+
+
+def _read(use: Use, bits: int, address: str) -> str:
+    return f".reg .b{bits} old, new, found; .reg .pred again; ld.volatile{use.keep(_SPACES)}.b{bits} found, {address};"
+
+
+def _attempt(use: Use, bits: int, address: str, update: str) -> str:
     """Replaces `old` by the `new` that `update` makes of it. A thread only fails when another has succeeded."""
-    space = use.keep(_SPACES)
-    return f"""
-        .reg .b{bits} old, new, found;
-        .reg .pred again;
-        ld.volatile{space}.b{bits} found, {address};
-    retry:
-        mov.b{bits} old, found;
-        {update}
-        atom{use.keep(f"{_SEMANTICS}|{_SCOPES}")}{space}.cas.b{bits} found, {address}, old, new;
-        setp.ne.b{bits} again, found, old;
-        @again bra retry;
-    """
+    return f"mov.b{bits} old, found; {update} {_swap(use, bits, address)} setp.ne.b{bits} again, found, old;"
 
 
-@form(*_forms("add", "f32|f64"), *_forms("add.noftz", "f16x2"))
+def _loop(use: Use, bits: int, address: str, update: str) -> str:
+    return f"{_read(use, bits, address)} retry: {_attempt(use, bits, address, update)} @again bra retry;"
+
+
+@form(*_forms("add", "f64"), *_forms("add.noftz", "f16x2"))
 def add_float(use: Use) -> str:
-    """An f32 sum flushes subnormals in global memory, but not in shared memory."""
-    address, addend = _operand(use, 0), _operand(use, 1)
-    text, update = "", f"add.rn{when(use.type == 'f32' and 'global' in use, '.ftz')}.{use.type} new, old, {addend};"
-    if use.type == "f32" and not use.choice(_SPACES):
-        text = f".reg .pred flushes; isspacep.global flushes, {address}_0;"
-        update += f"@flushes add.rn.ftz.f32 new, old, {addend};"
-    return text + _loop(use, use.bits, address, update) + when(use.opcode == "atom", f"mov.b{use.bits} $0, old;")
+    update = f"add.rn.{use.type} new, old, {_operand(use, 1)};"
+    return _loop(use, use.bits, _operand(use, 0), update) + when(use.opcode == "atom", f"mov.b{use.bits} $0, old;")
+
+
+@form(*_forms("add", "f32"))
+def add_single(use: Use) -> str:
+    """The sum flushes subnormals in global memory, but not in shared memory.
+
+    Of the threads that fail, those with the address of the highest one pass a running sum from lane to lane, and that
+    one swaps in the total. So the sums are still rounded one by one, but a warp has to win only once.
+    """
+    address, generic = _operand(use, 0), not use.choice(_SPACES)
+
+    def add(to: str, guard: str = "") -> str:
+        text = f"add.rn{when('global' in use, '.ftz')}.f32 sum, {to}, addend;"
+        text += when(generic, f"@flushes add.rn.ftz.f32 sum, {to}, addend;")
+        return text + f"{guard} mov.b32 new, sum;"
+
+    attempt = _attempt(use, 32, address, add("old") + "mov.b32 before, old;")
+    return f"""
+        .reg .b32 addend, sum, before, place, leader, peers, previous, left, t;
+        .reg .pred flushes, peer, follows, p;
+        mov.f32 addend, {_operand(use, 1)};
+        {when(generic, f"isspacep.global flushes, {address}_0;")}
+        {_read(use, 32, address)}
+        {attempt}
+        @!again bra done;
+    together:
+        mov.u32 place, {address}_0;
+        activemask.b32 peers;
+        popc.b32 left, peers;
+        setp.le.u32 p, left, {_LINKS};
+        @p bra alone;
+        native.bfind leader, peers;
+        shfl.idx.b32 t, place, leader, 31;
+        setp.eq.b32 peer, t, place;
+        vote.ballot.b32 peers, peer;
+        popc.b32 left, peers;
+        setp.le.u32 p, left, {_LINKS};
+        @p bra alone;
+        selp.b32 leader, leader, %laneid, peer;
+        and.b32 previous, peers, %lanemask_lt;
+        setp.ne.and.b32 follows, previous, 0, peer;
+        native.bfind previous, previous;
+        shfl.idx.b32 old, found, leader, 31;
+        {add("old")}
+    chain:
+        {_LINKS * ("shfl.idx.b32 before, new, previous, 31;" + add("before", "@follows"))}
+        sub.s32 left, left, {_LINKS};
+        setp.gt.s32 p, left, 1;
+        @p bra chain;
+        selp.b32 before, before, old, follows;
+        setp.eq.b32 p, leader, %laneid;
+        @p {_swap(use, 32, address)}
+        shfl.idx.b32 found, found, leader, 31;
+        setp.ne.b32 again, found, old;
+        @again bra together;
+        bra done;
+    alone:
+        {attempt}
+        @again bra alone;
+    done:
+        {when(use.opcode == "atom", "mov.b32 $0, before;")}
+    """
 
 
 @form(*_forms("add.noftz", "f16"), f"atom.{_QUALIFIERS}.cas.b16 d, [a], b, c")

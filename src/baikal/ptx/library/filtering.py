@@ -23,7 +23,8 @@ def _share(part: str, total: str, weight: str, ties_up: bool = True) -> str:
 
 
 def _each(text: str) -> str:
-    return "".join(text.replace("#", str(corner)) for corner in range(4))
+    """Once for each corner, whose number replaces `#`."""
+    return "".join(text.replace("#", str(corner)) for corner in range(len(_CORNERS)))
 
 
 _WEIGHTS = f"""
@@ -36,33 +37,31 @@ _WEIGHTS = f"""
 """
 """Divides the weight of a plane, in `w0`, among its four corners."""
 
+_SURVEY_CORNER = f"""
+    cvt.rn.f32.u32 t, w#;
+    mul.rn.f32 t, t, {f32(1 / WHOLE)};
+    fma.rz.ftz.f32 rough, v#, t, rough;
+    bfe.u32 t, v#, 23, 8;
+    max.u32 exponent, exponent, t;
+"""
+_ADD_CORNER = f"""
+    bfe.u32 t, v#, 23, 8;
+    setp.eq.u32 p, t, 0;
+    sub.u32 t, exponent, t;
+    setp.lt.s32 negative, v#, 0;
+    and.b32 v#, v#, 0x7fffff;
+    mad.lo.u32 v#, v#, {1 << _GUARD_BITS}, {0x800000 << _GUARD_BITS};
+    shr.u32 v#, v#, t;
+    and.b32 v#, v#, kept;
+    selp.b32 v#, 0, v#, p;
+    @negative neg.s32 w#, w#;
+    mad.wide.s32 wide, v#, w#, wide;
+"""
 _ADD_FLOATS = f"""
     mov.u32 exponent, 0;
-    {
-    _each(f'''
-        cvt.rn.f32.u32 t, w#;
-        mul.rn.f32 t, t, {f32(1 / WHOLE)};
-        fma.rz.ftz.f32 rough, v#, t, rough;
-        bfe.u32 t, v#, 23, 8;
-        max.u32 exponent, exponent, t;
-    ''')
-}
+    {_each(_SURVEY_CORNER)}
     mov.b64 wide, 0;
-    {
-    _each(f'''
-        bfe.u32 t, v#, 23, 8;
-        setp.eq.u32 p, t, 0;
-        sub.u32 t, exponent, t;
-        setp.lt.s32 negative, v#, 0;
-        and.b32 v#, v#, 0x7fffff;
-        mad.lo.u32 v#, v#, {1 << _GUARD_BITS}, {0x800000 << _GUARD_BITS};
-        shr.u32 v#, v#, t;
-        and.b32 v#, v#, kept;
-        selp.b32 v#, 0, v#, p;
-        @negative neg.s32 w#, w#;
-        mad.wide.s32 wide, v#, w#, wide;
-    ''')
-}
+    {_each(_ADD_CORNER)}
     shl.b64 wide, wide, {_SPARE_BITS};
     max.u32 t, scale, exponent;
     sub.u32 exponent, t, exponent;

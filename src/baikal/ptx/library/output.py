@@ -49,7 +49,7 @@ def _is(character: str, predicate: str = "p") -> str:
     ".u64 format, .u64 arguments, .u64 record, .u32 start, .u32 room",
 )
 def copy_arguments() -> str:
-    """Walks the format and fills the record's slots, with its strings from `start` on. With no `room` it only counts."""
+    """Walks the format and fills the record's slots, with strings from `start` on. With no `room` it only counts."""
     return f"""
         .reg .b32 character, t, precision;
         .reg .b64 value, slot;

@@ -14,9 +14,9 @@ _POINT = "x, y, z, x_shift, y_shift, z_shift"
 
 
 def _read_texel() -> str:
-    text = fields("channels")
+    text = ""
     for channel, result in enumerate("rgba"):
-        text += f"setp.eq.u32 p, channels, {channel}; @p ret;" * (channel in (1, 2))
+        text += when(channel in (1, 2), f"setp.eq.u32 p, channels, {channel}; @p ret;")
         text += f"call ({result}), {read_channel()}, (texture, base, offset, {channel}, 1);"
     return text
 
@@ -30,7 +30,7 @@ def fetch() -> str:
     return f"""
         {_BLANK}
         .reg .b64 base;
-        {fields("levels", "channel_bytes")}
+        {fields("levels", "channels", "channel_bytes")}
         setp.ge.u32 p, level, levels;
         @p ret;
         {level_fields("level")}
@@ -38,10 +38,7 @@ def fetch() -> str:
         setp.ge.or.u32 p, y, height, p;
         setp.ge.or.u32 p, z, depth, p;
         @p ret;
-        {{
-            {fields("channels")}
-            mul.lo.u32 offset, channels, channel_bytes;
-        }}
+        mul.lo.u32 offset, channels, channel_bytes;
         mul.lo.u32 offset, offset, x;
         mad.lo.u32 offset, y, row_bytes, offset;
         mad.lo.u32 offset, z, slice_bytes, offset;
@@ -58,7 +55,9 @@ def sample(shape: str) -> str:
     return f"""
         {_BLANK}
         {FOOTPRINT}
-        {fields("levels", "linear")}
+        {fields("levels", "channels", "linear", "buffer")}
+        setp.ne.u32 p, buffer, 0;
+        @p ret;
         setp.eq.u32 p, levels, 1;
         @p mov.b32 level, 0;
         @p bra chosen;
@@ -139,9 +138,10 @@ def project_on_cube() -> str:
 
 def _length(result: str, vector: str) -> str:
     """NVIDIA's estimate: the longest component, 11/32 of the next and a quarter of the shortest."""
+    exchanges = (0, 1), (1, 2), (0, 1)
     return f"""
         {"".join(f"abs.f32 s{k}, {vector}{k};" for k in range(3))}
-        {"".join(f"max.f32 t, s{i}, s{j}; min.f32 s{j}, s{i}, s{j}; mov.f32 s{i}, t;" for i, j in ((0, 1), (1, 2), (0, 1)))}
+        {"".join(f"max.f32 t, s{i}, s{j}; min.f32 s{j}, s{i}, s{j}; mov.f32 s{i}, t;" for i, j in exchanges)}
         fma.rn.f32 t, s1, {f32(11 / 32)}, s0;
         fma.rn.f32 t, s2, {f32(1 / 4)}, t;
         max.f32 {result}, {result}, t;

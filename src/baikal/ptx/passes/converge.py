@@ -7,8 +7,10 @@ partners, read, and wait again; so two instructions at different addresses, with
 
 from __future__ import annotations
 
+from baikal.arch.isa import Special
 from baikal.ptx import ir
 from baikal.ptx.ir import Block, Function, Instruction, Operand, Value
+from baikal.ptx.passes.dead import remove_dead_code
 from baikal.ptx.passes.divergence import COLLECTIVE, united_blocks
 
 
@@ -20,8 +22,14 @@ def converge(function: Function) -> None:
     for block in function.blocks:
         together, body, block.body = block in united, block.body, []
         blocks.append(block)
+        present: list[Value] = []  # masks of the threads that are running here, which need not wait for each other
         for instruction in body:
-            if instruction.op in ("shfl", "vote") and not together:
+            if instruction.op == "read" and instruction.operands[0] is ir.given(Special.ACTIVE):
+                present += instruction.results
+            elif instruction.op in ("call", "bar", "sync"):
+                present = []
+            if instruction.op in ("shfl", "vote") and not together and _members(instruction) not in present:
+                present = []
                 blocks += _fork(blocks[-1], instruction)
             elif instruction.op != "sync" or not together:
                 if instruction.op == "shfl":
@@ -30,6 +38,11 @@ def converge(function: Function) -> None:
     for index, block in enumerate(blocks):
         block.index = index
     function.blocks = blocks
+    remove_dead_code(function)  # the masks of shuffles that need not wait
+
+
+def _members(collective: Instruction) -> Operand:
+    return collective.operands[-1 if collective.op == "shfl" else 0]
 
 
 def _fork(block: Block, collective: Instruction) -> list[Block]:
