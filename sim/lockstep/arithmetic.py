@@ -69,10 +69,10 @@ def instruction(pick: Operands, op: Op, **fixed: Any) -> Instruction:
             fields[name] = pick.destination()
         elif name == "pd":
             fields[name] = isa.TRUE if "d" in OPCODES[op].fields and pick.chance(0.6) else pick.predicate_destination()
-    modifiers = {name: pick.random.choice(choices) for name, choices in _MODIFIERS[op].items()}
+    modifiers = fields["modifiers"] = {name: pick.random.choice(choices) for name, choices in _MODIFIERS[op].items()}
     if "sat" in modifiers:
         modifiers["sat"] = pick.chance(0.1)  # it hides most results
-    return Instruction(op, **fields | {"modifiers": modifiers} | fixed)
+    return Instruction(op, **fields | fixed)
 
 
 def anything(pick: Operands) -> Iterator[Instruction]:

@@ -32,6 +32,10 @@ class Nest:
         return Label(join=self.pick.chance(0.97))
 
 
+def _parts(*parts: Part) -> tuple[Part, ...]:
+    return parts
+
+
 def _negated(condition: Condition) -> Condition:
     return Condition(condition.number, not condition.negate)
 
@@ -45,9 +49,9 @@ def branch(nest: Nest) -> Iterator[Part]:
     if pick.chance(0.4):
         yield other
     elif pick.chance(0.8):
-        yield from (to(end), other, *nest.body(), end)
+        yield from _parts(to(end), other, *nest.body(), end)
     else:
-        yield from (Aside([other, *nest.body(), to(end, modifiers={"yields": pick.chance(0.5)})]), end)
+        yield from _parts(Aside([other, *nest.body(), to(end, modifiers={"yields": pick.chance(0.5)})]), end)
 
 
 def loop(nest: Nest) -> Iterator[Part]:
@@ -58,7 +62,7 @@ def loop(nest: Nest) -> Iterator[Part]:
     yield from nest.body(trips=most + 1, by_all=by_all)
     if not by_all and pick.chance(0.3):
         code, condition = pick.test()
-        yield from (*code, to(end, guard=condition), *nest.body(trips=most + 1))
+        yield from _parts(*code, to(end, guard=condition), *nest.body(trips=most + 1))
     yield write(Op.SUB, nest.kept, pd=test, a=count, c=1)
     yield to(again, guard=Condition(test), modifiers={"yields": pick.chance(0.6)})
     yield end
@@ -69,9 +73,9 @@ def switch(nest: Nest) -> Iterator[Part]:
     cases = [nest.label() for _ in range(4)]
     yield write(Op.AND, target, a=pick.random.choice((pick.data(), LANE)), b=len(cases) - 1)
     yield Addressed(write(Op.ADD, target, a=register(target), c=IMMEDIATE), table)
-    yield from (write(Op.BRA, a=register(target), guard=pick.guard()), table, *map(to, cases))
+    yield from _parts(write(Op.BRA, a=register(target), guard=pick.guard()), table, *map(to, cases))
     for case in cases:
-        yield from (case, *nest.body(trips=2), *[to(end)] * pick.chance(0.7))
+        yield from _parts(case, *nest.body(trips=2), *[to(end)] * pick.chance(0.7))
     yield end
 
 
@@ -88,7 +92,7 @@ def call(nest: Nest) -> Iterator[Part]:
         yield write(Op.CALL, a=register(target), guard=pick.guard())
     yield back
     for function in functions:
-        early = [write(Op.RET, a=register(nest.kept), guard=pick.predicate()), *nest.body(trips=2)]
+        early = _parts(write(Op.RET, a=register(nest.kept), guard=pick.predicate()), *nest.body(trips=2))
         yield Aside([function, *nest.body(), *early * pick.chance(0.4), write(Op.RET, a=register(nest.kept))])
 
 
@@ -97,10 +101,10 @@ def meet_in_a_function(nest: Nest) -> Iterator[Part]:
     pick, mask = nest.pick, nest.pick.plan.scratch[1]
     function, second, end = Label(), nest.label(), nest.label()
     code, condition = pick.test()
-    yield from (*code, write(Op.MOV, mask, a=special(Special.ACTIVE)))
-    yield from (to(second, guard=condition), to(end, Op.MOV, d=nest.kept), to(function, Op.CALL))
+    yield from _parts(*code, write(Op.MOV, mask, a=special(Special.ACTIVE)))
+    yield from _parts(to(second, guard=condition), to(end, Op.MOV, d=nest.kept), to(function, Op.CALL))
     after = Label()
-    yield from (second, to(after, Op.MOV, d=nest.kept), to(function, Op.CALL), after, write(Op.MOV, a=0), end)
+    yield from _parts(second, to(after, Op.MOV, d=nest.kept), to(function, Op.CALL), after, write(Op.MOV, a=0), end)
     yield Aside(
         [function, write(Op.SYNC, a=register(mask)), Label(), *nest.body(), write(Op.RET, a=register(nest.kept))]
     )
@@ -135,10 +139,10 @@ def _wait(pick: Operands, wait: Instruction) -> Iterator[Part]:
     code, condition = pick.test()
     yield from code
     if pick.chance(0.5):
-        yield from (*copy(condition), *copy(_negated(condition)))
+        yield from _parts(*copy(condition), *copy(_negated(condition)))
     else:
         other, end = Label(), Label()
-        yield from (to(other, guard=condition), *copy(), to(end), other, *copy(), end)
+        yield from _parts(to(other, guard=condition), *copy(), to(end), other, *copy(), end)
 
 
 def early_exit(pick: Operands) -> Iterator[Part]:
@@ -156,8 +160,8 @@ def early_exit(pick: Operands) -> Iterator[Part]:
 def idle_control(pick: Operands) -> Iterator[Part]:
     """A control instruction that no thread executes, or a join at which none waits."""
     op = pick.random.choice((Op.TRAP, Op.EXIT, Op.RET, Op.SYNC, Op.BAR))
-    operand = {} if op == Op.EXIT else {"a": pick.data()}
-    yield Label() if pick.chance(0.5) else write(op, guard=_negated(ALWAYS), **operand)
+    operand = 0 if op == Op.EXIT else pick.data()
+    yield Label() if pick.chance(0.5) else write(op, guard=_negated(ALWAYS), a=operand)
 
 
 def _barrier(pick: Operands, barrier: int) -> Iterator[Part]:
@@ -199,6 +203,6 @@ def team_barriers(pick: Operands) -> Iterator[Part]:
         yield compare(plan.test, register(count), "equal", 0)
         for arrive in (False, True):
             guard = Condition(plan.test, arrive)
-            yield from (Label(), write(Op.BAR, a=register(team), guard=guard, modifiers={"arrive": arrive}))
+            yield from _parts(Label(), write(Op.BAR, a=register(team), guard=guard, modifiers={"arrive": arrive}))
         yield Label()
     yield from _barrier(pick, 0)  # so that no warp comes round to its team's barrier too soon

@@ -4,7 +4,7 @@ import dataclasses
 import select
 import tempfile
 from pathlib import Path as File
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -64,7 +64,12 @@ class Hardware:
             constants=_CONSTANTS,
             code=_CODE,
         )
-        contents = {0: program.data, _QUEUE: launch.pack(), _CONSTANTS: program.constants, _CODE: self.load(program)}
+        contents: dict[int, Any] = {
+            0: program.data,
+            _QUEUE: launch.pack(),
+            _CONSTANTS: program.constants,
+            _CODE: self.load(program),
+        }
         for address, content in contents.items():
             data = np.frombuffer(content, np.uint8)
             memory[address : address + len(data)] = data

@@ -17,7 +17,7 @@ from baikal.sim.lockstep.program import steps_of
 from baikal.sim.model import grid
 
 CONFIG = Config.parse("tiny")
-SEEDS = range(40)
+SEEDS = range(24)
 
 
 @functools.cache

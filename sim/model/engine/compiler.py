@@ -14,7 +14,7 @@ from numba import extending, types
 
 from baikal.sim.model.engine import native, scheduler
 
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "forceinline": True}
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "forceinline": True}
 """Without reference counts and checks for division by zero, the code needs nothing of Numba's when it runs."""
 
 

@@ -35,7 +35,7 @@ def compiled(function: _Function) -> _Function:
 
 def array_at(address: int, count: int, dtype: np.dtype) -> np.ndarray:
     """The array that lies at an address of this process."""
-    return np.frombuffer((ctypes.c_char * (count * dtype.itemsize)).from_address(address), dtype)
+    return np.frombuffer(memoryview((ctypes.c_char * (count * dtype.itemsize)).from_address(address)), dtype)
 
 
 def _processor() -> tuple[str, str]:

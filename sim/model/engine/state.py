@@ -84,7 +84,7 @@ GRID = _record(
 def _masks(layout: type[data.Struct]) -> Any:
     """Where each modifier lies in an instruction's `modifiers`."""
     masks = {name: (1 << f.width) - 1 << f.offset for name, f in data.Layout.cast(layout)}
-    return namedtuple(layout.__name__, masks)(**masks)  # type: ignore[misc]
+    return namedtuple(layout.__name__, masks)(**masks)
 
 
 INTEGER = _masks(modifiers.Integer)
@@ -102,8 +102,8 @@ BARRIER = _masks(modifiers.Barrier)
 
 
 @compiled
-def take(bits: int, mask: int) -> int:
-    """The value of the field under `mask`."""
+def take(bits: Any, mask: int) -> Any:
+    """The value of the field under `mask`, in an integer or in each of an array."""
     return (bits & mask) // (mask & -mask)
 
 
