@@ -3,6 +3,7 @@
 `python -m tests.textures.test_lookups` renews `recorded.npz`, on a machine with an NVIDIA GPU and nvcc.
 """
 
+import ctypes
 import re
 import subprocess
 import tempfile
@@ -17,7 +18,7 @@ from baikal.sim import model
 from tests.programs.running import RECORDED_FLAGS, baikal, build
 from tests.ptx.library.kernels import assert_same, evaluate
 from tests.textures.cases import GROUPS
-from tests.textures.lookup import LINEAR, files, results
+from tests.textures.lookup import LINEAR, Lookup, files, results
 
 HERE = Path(__file__).parent
 RECORDING = HERE / "recorded.npz"
@@ -97,6 +98,36 @@ def test_a_bad_surface_access_traps(x, y, mode, reason):
     with pytest.raises(model.FaultError) as caught:
         evaluate(f"sust.b.2d.b32.{mode} [$i0, {{{x}, {y}}}], row;", [surface], [], heap=heap)
     assert (caught.value.cause, caught.value.address) == (Cause.TRAP, reason)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "values", "stored"),
+    [
+        ("u1", np.int32([48, 448, -466]), [48, 255, 255]),
+        ("i2", np.int32([-244, -65272, 40000]), [-244, -32768, 32767]),
+        ("f2", np.float32([-133.0715, -28.560606, 74.705734]), [-133, -28.546875, 74.6875]),
+        ("f4", np.float32([1.5, -2, 0.25]), [1.5, -2, 0.25]),
+    ],
+)
+def test_a_formatted_store_converts_and_skips_missing_channels(dtype, values, stored):
+    heap, surface, texels = blank_surface(dtype, channels=2)
+    evaluate("sust.p.1d.v4.b32.trap [$i0, {row}], {$i1, 0, $i1, $i1};", [surface, values], [], heap=heap)
+    assert texels.tolist() == [each for value in [*stored, 0] for each in (value, 0)]
+
+
+@pytest.mark.parametrize(("dtype", "greatest"), [("u4", [5, 2**32 - 1, 0, 0]), ("i4", [5, 0, 0, 0])])
+def test_a_formatted_reduction_takes_its_sign_from_the_surface(dtype, greatest):
+    heap, surface, texels = blank_surface(dtype, channels=1)
+    evaluate("sured.p.max.1d.b32.trap [$i0, {row}], $i1;", [surface, np.int32([5, -1, 0])], [], heap=heap)
+    assert texels.tolist() == greatest
+
+
+def blank_surface(dtype, channels):
+    """Four texels, with a handle for each of three threads."""
+    heap = model.Heap(1 << 20)
+    surface = publish(heap, Lookup("", "", (), (np.zeros((1, 1, 4, channels), dtype),), 1))
+    base = int(heap.view(surface + ctypes.sizeof(Texture), np.uint64, 1)[0])
+    return heap, np.full(3, surface, np.uint64), heap.view(base, dtype, 4 * channels)
 
 
 def record():

@@ -126,7 +126,7 @@ class Level(ctypes.LittleEndianStructure):
     """One mipmap level. Texel (x, y, z) is at `base + z * slice_bytes + y * row_bytes + x * texel size`."""
 
     _fields_ = (
-        ("base", _U64),  # a device pointer; it and both strides are multiples of the texel size
+        ("base", _U64),  # a device pointer; it and both strides are multiples of the texel size, for a surface of 16
         ("row_bytes", _U32),
         ("slice_bytes", _U32),
         ("width", _U32),  # in texels

@@ -201,6 +201,7 @@ def _point(use: Use, shifts: int) -> str | None:
     text += "".join(f"mov.b32 {name}, 0;" for name in (*_POINT.split(", "), "level"))
     for index, name in enumerate((GEOMETRIES | _CUBES)[geometry]):
         text += f"mov.b32 {name}, {element(use, 1, index)};"
+    text += when(geometry == "a1d" and use.type == "f32", f"mov.f32 y, {f32(0.5)};")  # a plain 1d keeps y at its edge
     if shifted:
         text += "".join(f"mov.b32 {x}_shift, ${shifts}_{k};" for k, x in enumerate("xyz"[: int(geometry[-2])]))
     return text + when(geometry in _CUBES, f"call (x, y, z), {project_on_cube()}, (texture, z, u, v, w);")
@@ -215,8 +216,8 @@ def _deliver(use: Use) -> str:
     pair = isinstance(use.statement.operands[0], Pair)
     to, text = "$0_0" if pair else "$0", when(pair, "mov.pred $0_1, 1;")
     if use.types[0] == "f16x2":
-        return text + f"cvt.rz.f16x2.f32 {to}_0, g, r; cvt.rz.f16x2.f32 {to}_1, a, b;"
-    move = "cvt.rz.f16.f32" if use.types[0] == "f16" else "mov.b32"
+        return text + f"cvt.rn.f16x2.f32 {to}_0, g, r; cvt.rn.f16x2.f32 {to}_1, a, b;"
+    move = "cvt.rn.f16.f32" if use.types[0] == "f16" else "mov.b32"
     return text + "".join(f"{move} {to}_{k}, {x};" for k, x in enumerate("rgba"))
 
 
