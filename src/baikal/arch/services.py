@@ -126,7 +126,7 @@ class Level(ctypes.LittleEndianStructure):
     """One mipmap level. Texel (x, y, z) is at `base + z * slice_bytes + y * row_bytes + x * texel size`."""
 
     _fields_ = (
-        ("base", _U64),  # a device pointer; it and both strides are multiples of the texel size
+        ("base", _U64),  # a device pointer; it and both strides are multiples of the texel size, for a surface of 16
         ("row_bytes", _U32),
         ("slice_bytes", _U32),
         ("width", _U32),  # in texels
@@ -147,7 +147,7 @@ class Texture(ctypes.LittleEndianStructure):
         ("channels", _U32),  # 1, 2 or 4
         ("channel_bytes", _U32),  # 1, 2 or 4
         ("kind", _U32),  # a `Channel`
-        ("buffer", _U32),  # 1 for `cudaResourceTypeLinear`, which is 0 beyond its ends whatever `addressing` says
+        ("buffer", _U32),  # 1 for `cudaResourceTypeLinear`, which gives zeros unless the coordinate is an integer
         ("normalized_coordinates", _U32),
         ("linear", _U32),  # `filterMode`
         ("read_normalized", _U32),  # `readMode`

@@ -14,9 +14,9 @@ _POINT = "x, y, z, x_shift, y_shift, z_shift"
 
 
 def _read_texel() -> str:
-    text = fields("channels")
+    text = ""
     for channel, result in enumerate("rgba"):
-        text += f"setp.eq.u32 p, channels, {channel}; @p ret;" * (channel in (1, 2))
+        text += when(channel in (1, 2), f"setp.eq.u32 p, channels, {channel}; @p ret;")
         text += f"call ({result}), {read_channel()}, (texture, base, offset, {channel}, 1);"
     return text
 
@@ -30,7 +30,7 @@ def fetch() -> str:
     return f"""
         {_BLANK}
         .reg .b64 base;
-        {fields("levels", "channel_bytes")}
+        {fields("levels", "channels", "channel_bytes")}
         setp.ge.u32 p, level, levels;
         @p ret;
         {level_fields("level")}
@@ -38,10 +38,7 @@ def fetch() -> str:
         setp.ge.or.u32 p, y, height, p;
         setp.ge.or.u32 p, z, depth, p;
         @p ret;
-        {{
-            {fields("channels")}
-            mul.lo.u32 offset, channels, channel_bytes;
-        }}
+        mul.lo.u32 offset, channels, channel_bytes;
         mul.lo.u32 offset, offset, x;
         mad.lo.u32 offset, y, row_bytes, offset;
         mad.lo.u32 offset, z, slice_bytes, offset;
@@ -58,7 +55,9 @@ def sample(shape: str) -> str:
     return f"""
         {_BLANK}
         {FOOTPRINT}
-        {fields("levels", "linear")}
+        {fields("levels", "channels", "linear", "buffer")}
+        setp.ne.u32 p, buffer, 0;
+        @p ret;
         setp.eq.u32 p, levels, 1;
         @p mov.b32 level, 0;
         @p bra chosen;
@@ -139,9 +138,10 @@ def project_on_cube() -> str:
 
 def _length(result: str, vector: str) -> str:
     """NVIDIA's estimate: the longest component, 11/32 of the next and a quarter of the shortest."""
+    exchanges = (0, 1), (1, 2), (0, 1)
     return f"""
         {"".join(f"abs.f32 s{k}, {vector}{k};" for k in range(3))}
-        {"".join(f"max.f32 t, s{i}, s{j}; min.f32 s{j}, s{i}, s{j}; mov.f32 s{i}, t;" for i, j in ((0, 1), (1, 2), (0, 1)))}
+        {"".join(f"max.f32 t, s{i}, s{j}; min.f32 s{j}, s{i}, s{j}; mov.f32 s{i}, t;" for i, j in exchanges)}
         fma.rn.f32 t, s1, {f32(11 / 32)}, s0;
         fma.rn.f32 t, s2, {f32(1 / 4)}, t;
         max.f32 {result}, {result}, t;
@@ -201,6 +201,7 @@ def _point(use: Use, shifts: int) -> str | None:
     text += "".join(f"mov.b32 {name}, 0;" for name in (*_POINT.split(", "), "level"))
     for index, name in enumerate((GEOMETRIES | _CUBES)[geometry]):
         text += f"mov.b32 {name}, {element(use, 1, index)};"
+    text += when(geometry == "a1d" and use.type == "f32", f"mov.f32 y, {f32(0.5)};")  # a plain 1d keeps y at its edge
     if shifted:
         text += "".join(f"mov.b32 {x}_shift, ${shifts}_{k};" for k, x in enumerate("xyz"[: int(geometry[-2])]))
     return text + when(geometry in _CUBES, f"call (x, y, z), {project_on_cube()}, (texture, z, u, v, w);")
@@ -215,8 +216,8 @@ def _deliver(use: Use) -> str:
     pair = isinstance(use.statement.operands[0], Pair)
     to, text = "$0_0" if pair else "$0", when(pair, "mov.pred $0_1, 1;")
     if use.types[0] == "f16x2":
-        return text + f"cvt.rz.f16x2.f32 {to}_0, g, r; cvt.rz.f16x2.f32 {to}_1, a, b;"
-    move = "cvt.rz.f16.f32" if use.types[0] == "f16" else "mov.b32"
+        return text + f"cvt.rn.f16x2.f32 {to}_0, g, r; cvt.rn.f16x2.f32 {to}_1, a, b;"
+    move = "cvt.rn.f16.f32" if use.types[0] == "f16" else "mov.b32"
     return text + "".join(f"{move} {to}_{k}, {x};" for k, x in enumerate("rgba"))
 
 
