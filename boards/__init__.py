@@ -1,4 +1,4 @@
-"""The boards. Each module here is one board, and calls its Amaranth platform `Platform`; folders hold what they share."""
+"""The boards. A module here is one board, whose Amaranth platform it calls `Platform`. Folders hold what they share."""
 
 import importlib
 import pkgutil

@@ -31,7 +31,9 @@ uio=sys/class/uio/uio4 memory=$(get baikal-memory device-name)
 buffer=sys/class/u-dma-buf/$memory
 mkdir -p $uio/device/of_node $buffer
 get baikal linux,uio-name > $uio/name
-for byte in $(get baikal clock-frequency "-t hhu"); do printf "\\\\$(printf %o $byte)"; done > $uio/device/of_node/clock-frequency
+for byte in $(get baikal clock-frequency "-t hhu"); do
+    printf "\\\\$(printf %o $byte)"
+done > $uio/device/of_node/clock-frequency
 get baikal-clock assigned-clock-rates > pl_clk0
 get baikal-memory size > $buffer/size
 printf '0x%016x\\n' {address} > $buffer/phys_addr

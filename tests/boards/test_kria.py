@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import json
 import os
 import re
 import subprocess
@@ -18,10 +19,33 @@ from baikal.sim.rtl import simulator
 from baikal.tools import sources, verilator, yosys
 from tests.boards.stand_in import Board
 from tests.boards.support import bit_file, script
+from tests.programs.running import build
 
 PROGRAMS = Path(__file__).parents[1] / "programs"
 KERNEL = str(Path(selftest.__file__).with_suffix(".cu"))
 MANIFEST = firmware.Manifest("kv260", "tiny", sources.build_hash(), 200_000_000, 128 << 20)
+SHARING_MEMORY = [
+    *(f"memory/{name}" for name in ("managed_linked_list", "managed_variables", "odd_copies", "pitched_copies")),
+    *(f"language/{name}" for name in ("device_assert", "device_malloc", "device_printf", "symbols", "texture_fetch")),
+    *(f"streams/{name}" for name in ("copy_pipeline", "host_functions", "malloc_async")),
+    "errors/illegal_address",
+]
+"""Between them, these pass memory between CPU and fabric in every way that the driver has."""
+CLOCK_PROGRAM = r"""
+#include <cstdio>
+int main() {
+    int kilohertz;
+    float milliseconds;
+    void *memory;
+    cudaEvent_t before, after;
+    cudaDeviceGetAttribute(&kilohertz, cudaDevAttrClockRate, 0);
+    cudaMalloc(&memory, 1 << 20);
+    cudaEventCreate(&before), cudaEventCreate(&after);
+    cudaEventRecord(before), cudaMemsetAsync(memory, 0, 1 << 20), cudaEventRecord(after);
+    cudaEventSynchronize(after), cudaEventElapsedTime(&milliseconds, before, after);
+    printf("%d %f\n", kilohertz, milliseconds);
+}
+"""
 
 
 @pytest.fixture(scope="module")
@@ -125,6 +149,27 @@ def test_board_is_the_default_device_and_decides_the_configuration(loaded, baika
         assert (status, output) == (0, "kernel: pass\n")
         assert "cycles on the board of tiny" in errors
     assert "this board holds tiny, not kv260" in baikal("run", "--config", "kv260", KERNEL)[2]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "memory/zero_copy_mapped",
+        *(pytest.param(name, marks=pytest.mark.full) for name in SHARING_MEMORY),
+    ],
+)
+def test_program_prints_what_it_did_on_nvidia(loaded, baikal, name):
+    status, output, errors = baikal("run", build(PROGRAMS / f"{name}.cu"))
+    assert (status, output) == (0, (PROGRAMS / f"{name}.out").read_text()), errors
+
+
+def test_programs_learn_the_boards_clock(loaded, baikal, tmp_path):
+    (tmp_path / "clock.cu").write_text(CLOCK_PROGRAM)
+    status, output, _ = baikal("run", "--stats", tmp_path / "stats.json", tmp_path / "clock.cu")
+    kilohertz, milliseconds = map(float, output.split())
+    (fill,) = (each for each in json.loads((tmp_path / "stats.json").read_text())["operations"] if "bytes" in each)
+    assert (status, kilohertz) == (0, 200_000)
+    assert milliseconds * kilohertz >= fill["end"] - fill["start"] > 10_000
 
 
 def test_what_a_killed_driver_left_is_cleared(loaded):

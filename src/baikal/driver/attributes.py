@@ -1,9 +1,9 @@
 """What `cudaDeviceGetAttribute` answers. Baikal presents itself as an integrated GPU, with the sizes that it has."""
 
 from baikal.arch.config import MEMORY_PORTS, WARP_SIZE, Config
-from baikal.driver.device import CLOCK_HERTZ
 from baikal.driver.protocol import ALLOCATION_ALIGNMENT, COMPUTE_CAPABILITY, MAX_BLOCK_Z, MAX_GRID_X, MAX_GRID_YZ
 from baikal.driver.textures import MAX_BUFFER_TEXELS, MAX_EXTENT, MAX_LAYERS, PITCH_ALIGNMENT
+from baikal.driver.transport import REFERENCE_CLOCK_HERTZ
 
 KNOWN = range(1, 148)
 """Any of these that `attributes` leaves out is 0: a feature that Baikal lacks."""
@@ -15,7 +15,7 @@ _EXTENTS = (*range(21, 29), 42, *range(45, 50), 52, 53, *range(55, 62), 63, 64, 
 _LAYERS = (29, 43, 54, 62, 65, 68)
 
 
-def table(config: Config) -> list[tuple[int, str, int]]:
+def table(config: Config, clock_hertz: int = REFERENCE_CLOCK_HERTZ) -> list[tuple[int, str, int]]:
     """Number, name in `cudaDeviceAttr`, and value."""
     return [
         (1, "MaxThreadsPerBlock", config.max_block_threads),
@@ -30,7 +30,7 @@ def table(config: Config) -> list[tuple[int, str, int]]:
         (10, "WarpSize", WARP_SIZE),
         (11, "MaxPitch", _MAX_PITCH),
         (12, "MaxRegistersPerBlock", config.registers),
-        (13, "ClockRate", CLOCK_HERTZ // 1000),
+        (13, "ClockRate", clock_hertz // 1000),
         (14, "TextureAlignment", ALLOCATION_ALIGNMENT),
         (15, "GpuOverlap", 1),
         (16, "MultiProcessorCount", config.sms),
@@ -38,7 +38,7 @@ def table(config: Config) -> list[tuple[int, str, int]]:
         (19, "CanMapHostMemory", 1),
         (30, "SurfaceAlignment", ALLOCATION_ALIGNMENT),
         (31, "ConcurrentKernels", 1),
-        (36, "MemoryClockRate", CLOCK_HERTZ // 1000),
+        (36, "MemoryClockRate", clock_hertz // 1000),
         (37, "GlobalMemoryBusWidth", MEMORY_PORTS * _PORT_BITS),
         (39, "MaxThreadsPerMultiProcessor", config.warps * WARP_SIZE),
         (40, "AsyncEngineCount", 1),
@@ -63,10 +63,10 @@ def table(config: Config) -> list[tuple[int, str, int]]:
     ]
 
 
-def attributes(config: Config) -> dict[int, int]:
+def attributes(config: Config, clock_hertz: int = REFERENCE_CLOCK_HERTZ) -> dict[int, int]:
     return {
         **dict.fromkeys(KNOWN, 0),
         **dict.fromkeys(_EXTENTS, MAX_EXTENT),
         **dict.fromkeys(_LAYERS, MAX_LAYERS),
-        **{number: value for number, _, value in table(config)},
+        **{number: value for number, _, value in table(config, clock_hertz)},
     }

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from baikal.arch.commands import Timestamp
-from baikal.driver.device import CLOCK_HERTZ
 from baikal.driver.errors import CudaError, Error, require
 from baikal.driver.handles import Handles
 from baikal.driver.streams import Capture, Streams, Waiting
@@ -25,9 +24,9 @@ class Event:
 
 
 class Events:
-    def __init__(self, streams: Streams) -> None:
+    def __init__(self, streams: Streams, clock_hertz: int) -> None:
         self.handles = Handles[Event]()
-        self._streams = streams
+        self._streams, self._clock_hertz = streams, clock_hertz
 
     def create_event(self, flags: int) -> int:
         require(not flags & ~(_BLOCKING_SYNC | _DISABLE_TIMING | _INTERPROCESS))
@@ -71,7 +70,7 @@ class Events:
         first, second = self._timestamp(start), self._timestamp(end)
         if not (first.record and second.record):
             raise CudaError(Error.NOT_READY)
-        return (second.record.end - first.record.end) * 10**9 // CLOCK_HERTZ
+        return (second.record.end - first.record.end) * 10**9 // self._clock_hertz
 
     def _timestamp(self, handle: int) -> Work:
         event = self._uncaptured(handle)

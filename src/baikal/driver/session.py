@@ -19,6 +19,7 @@ from baikal.driver.services import Services
 from baikal.driver.streams import Streams, Waiting
 from baikal.driver.textures import Textures
 from baikal.driver.transfers import Transfers
+from baikal.driver.transport import clock_hertz
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Context:
         self.session = session
         self.memory = Memory(device, window)
         self.streams = Streams(shared.queue)
-        self.events = Events(self.streams)
+        self.events = Events(self.streams, clock_hertz(device.transport))
         self.host_calls = session.host_calls
         self.pools = Pools(self.memory, self.streams)
         self.transfers = Transfers(device, self.memory, self.streams)
@@ -65,7 +66,7 @@ class Session:
         self.output: dict[int, bytearray] = {}
         """What kernels have printed since the program last waited, by file descriptor."""
         self._shared = shared
-        self._attributes = attributes(shared.device.config)
+        self._attributes = attributes(shared.device.config, clock_hertz(shared.device.transport))
 
     def write(self, descriptor: int, text: bytes) -> None:
         self.output.setdefault(descriptor, bytearray()).extend(text)

@@ -11,6 +11,9 @@ import mmap
 import os
 from typing import Protocol
 
+REFERENCE_CLOCK_HERTZ = 250_000_000
+"""The clock that the reference memory stands for."""
+
 
 class DeviceLostError(Exception):
     """The device no longer answers. The message says why, for the user."""
@@ -72,3 +75,8 @@ class Transport(Protocol):
 
     def close(self) -> None:
         """Stops the device, even amid a kernel. A device's process also ends by itself when the driver dies."""
+
+
+def clock_hertz(transport: Transport) -> int:
+    """Only real hardware has a clock of its own, which its transport names."""
+    return getattr(transport, "clock_hertz", REFERENCE_CLOCK_HERTZ)
