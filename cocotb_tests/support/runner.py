@@ -4,22 +4,19 @@ import json
 import os
 import pickle
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import cocotb
-import find_libpython
 from cocotb_tools import config as cocotb_config
 from cocotb_tools.check_results import get_results
 
 from baikal.hdl import emit
-from baikal.tools import cache, verilator
+from baikal.tools import cache, cosimulation, verilator
 from baikal.tools.verilog import to_verilog
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 DEFAULT_SEED = 1
-TOP = "dut"
 
 
 def run_bench(component, bench_file, *, tests=None, optimise=0, **parameters):
@@ -54,27 +51,13 @@ def run_bench(component, bench_file, *, tests=None, optimise=0, **parameters):
 
 
 def _build(component, port_names, optimise, waves):
-    design = to_verilog(component, TOP, power_up_values=False, name_fields=waves)
-    # Only the ports are reachable from Python, which leaves Verilator free to optimise the rest.
-    visible = "".join(f'public_flat_rw -module "{TOP}" -var "{name}"\n' for name in ("clk", "rst", *port_names))
-    main = cocotb_config.share_dir / "lib" / "verilator" / "verilator.cpp"
-    libraries = cocotb_config.libs_dir
+    design = to_verilog(component, cosimulation.TOP, power_up_values=False, name_fields=waves)
 
     def make(folder):
         (folder / "design.v").write_text(design)
-        (folder / "ports.vlt").write_text("`verilator_config\n" + visible)
-        verilator.build(
-            folder / "bench",
-            [folder / "ports.vlt", folder / "design.v"],
-            main,
-            optimise=optimise,
-            waves=waves,
-            vpi=True,
-            options=["--top-module", TOP],
-            link=[f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-lcocotbvpi_verilator"],
-        )
+        cosimulation.build(folder / "bench", [folder / "design.v"], port_names, optimise=optimise, waves=waves)
 
-    key = [design, cocotb.__version__, str(libraries), repr((optimise, waves)), Path(verilator.__file__)]
+    key = [design, cocotb.__version__, str(cocotb_config.libs_dir), repr((optimise, waves)), Path(verilator.__file__)]
     return cache.cached("bench", key, make, doing="building the bench") / "bench"
 
 
@@ -89,11 +72,5 @@ def _environment(bench_file, folder, seed, tests):
         **os.environ,
         "BAIKAL_BENCH": str(folder),
         "COCOTB_RANDOM_SEED": str(seed),
-        "COCOTB_RESULTS_FILE": str(folder / "results.xml"),
-        "COCOTB_TEST_MODULES": module,
-        "COCOTB_TOPLEVEL": TOP,
-        "GPI_USERS": f"{find_libpython.find_libpython()};{cocotb_config.pygpi_entry_point()}",
-        "PYGPI_PYTHON_BIN": sys.executable,
-        "PYTHONPATH": os.pathsep.join([str(root), str(REPOSITORY), *sys.path]),
-        "TOPLEVEL_LANG": "verilog",
+        **cosimulation.environment(module, folder / "results.xml", [root, REPOSITORY]),
     }

@@ -47,9 +47,9 @@ def axi4() -> wiring.Signature:
     )
 
 
-def axi4_lite() -> wiring.Signature:
+def axi4_lite(space_bytes: int = registers.SPACE_BYTES) -> wiring.Signature:
     """The register port, seen from the host."""
-    address = {"addr": (registers.SPACE_BYTES - 1).bit_length(), "prot": 3}
+    address = {"addr": (space_bytes - 1).bit_length(), "prot": 3}
     return _master(
         aw=address,
         w={"data": 8 * registers.WORD_BYTES, "strb": registers.WORD_BYTES},

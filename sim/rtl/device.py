@@ -24,7 +24,7 @@ _EXIT_SECONDS = 60
 """Ample for the simulator to finish its files."""
 
 
-class _Request(enum.IntEnum):
+class Request(enum.IntEnum):
     READ = 0
     WRITE = 1
     ARM_INTERRUPT = 2
@@ -42,6 +42,7 @@ class Device:
         seed: int | None = None,
         waves: str | Path | None = None,
         trace: str | Path | None = None,
+        environment: dict[str, str] | None = None,
     ) -> None:
         self._armed = False
         self._lost: str | None = None
@@ -55,6 +56,7 @@ class Device:
             self._process = subprocess.Popen(
                 [executable, *("" if argument is None else str(argument) for argument in arguments)],
                 pass_fds=files,
+                env=environment,
                 stdin=subprocess.DEVNULL,
                 stdout=self._log,
                 stderr=self._log,
@@ -66,11 +68,11 @@ class Device:
         return self._process.pid
 
     def read(self, offset: int) -> int:
-        self._send(_Request.READ, offset)
+        self._send(Request.READ, offset)
         return int.from_bytes(self._receive(self._requests), "little")
 
     def write(self, offset: int, value: int) -> None:
-        self._send(_Request.WRITE, offset, value)
+        self._send(Request.WRITE, offset, value)
 
     def fileno(self) -> int:
         return self._interrupt.fileno()
@@ -80,7 +82,7 @@ class Device:
             self._receive(self._interrupt, socket.MSG_DONTWAIT)
             self._armed = False
         if not self._armed:
-            self._send(_Request.ARM_INTERRUPT)
+            self._send(Request.ARM_INTERRUPT)
             self._armed = True
 
     def close(self) -> None:
@@ -94,7 +96,7 @@ class Device:
         finally:
             self._resources.close()
 
-    def _send(self, request: _Request, offset: int = 0, value: int = 0) -> None:
+    def _send(self, request: Request, offset: int = 0, value: int = 0) -> None:
         if self._lost:
             self._lose()
         if offset not in range(0, registers.SPACE_BYTES, registers.WORD_BYTES):

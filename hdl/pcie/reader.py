@@ -1,0 +1,187 @@
+"""Reads host memory. Each request has a tag and 256 bytes of buffer; tags are given and answered in a ring.
+
+Completions may come in any order and in any number of pieces. A burst fails, with SLVERR, if a completion of it is
+poisoned, malformed or unsuccessful, if the last has not come `timeout_cycles` after it became the oldest, or if bus
+mastering is off. A completion that nobody expects fails the next burst that is answered. The tag of a late request is
+left out of the ring until its completion has come after all, so that it cannot be taken for another's.
+"""
+
+from typing import Any
+
+from amaranth import Cat, Const, Module, Mux, Signal
+from amaranth.lib import data, memory, wiring
+from amaranth.lib.wiring import In, Out
+
+from baikal.arch.pcie import Error
+from baikal.hdl import axi
+from baikal.hdl.masks import only
+from baikal.hdl.pcie import bursts, tlp
+from baikal.hdl.pcie.bursts import BYTE_BITS
+from baikal.hdl.ram import Ram
+from baikal.hdl.streams import delayed, stage, taken, wire
+
+TAGS = 32
+"""As many as a function may use without extended tags."""
+TIMEOUT_CYCLES = 1 << 22
+"""17 ms at 250 MHz, inside the range that the specification recommends."""
+_TAG_BITS = (TAGS - 1).bit_length()
+_SHORT_BEATS = tlp.MIN_PAYLOAD_BYTES // tlp.BEAT_BYTES
+_PLACE = range(axi.MAX_BURST_BEATS)
+_BEATS = range(axi.MAX_BURST_BEATS + 1)
+
+
+class _Entry(data.Struct):
+    id: bursts.Id
+    beats: _BEATS
+    """None if the tag was left out."""
+    first: range(_SHORT_BEATS)
+    """The low bits of its address in beats."""
+    ends: 1
+    """It is the last of its burst."""
+
+
+class Reader(wiring.Component):
+    ar: In(bursts.BURSTS)
+    r: Out(bursts.READ_BEATS)
+    requests: Out(tlp.packets(tlp.Request))
+    completions: In(tlp.packets(tlp.Completion))
+    settings: In(tlp.Settings)
+    errors: Out(len(Error))  # strobes
+
+    def __init__(self, timeout_cycles: int = TIMEOUT_CYCLES) -> None:
+        self._timeout_cycles = timeout_cycles
+        super().__init__()
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        self._entries = Ram(m, "entries", _Entry, TAGS)
+        m.submodules.buffer = buffer = memory.Memory(shape=tlp.BEAT_BITS, depth=TAGS * len(_PLACE), init=[])
+        self._pending, self._failed, self._late = (Signal(TAGS, name=name) for name in ("pending", "failed", "late"))
+        self._head, self._tail = (Signal(_TAG_BITS + 1, name=name) for name in ("head", "tail"))
+        self._flags = {error: Signal(name=str(error.name).lower()) for error in Error}
+        m.d.sync += self.errors.eq(Cat(self._flags.values()))
+
+        given, asked = self._ask(m)
+        ended, spoilt = self._receive(m, buffer.write_port(), asked)
+        expired = self._answer(m, buffer.read_port())
+        m.d.sync += [
+            self._pending.eq(self._pending & ~ended & ~expired | asked),
+            self._failed.eq((self._failed | given | spoilt | expired) & ~asked),
+            self._late.eq((self._late | expired) & ~ended),
+        ]
+        return m
+
+    def _ask(self, m: Module) -> tuple[Any, Any]:
+        """Returns the tag that enters the ring in this cycle, and the same if a request goes out for it."""
+        burst, tag = self.ar.p, self._tail[:_TAG_BITS]
+        second_half = Signal()
+        possible = delayed(m, self.settings.bus_master & ~self._late.all(), "possible", reset=True)
+        skips = wire(m, possible & self._late.bit_select(tag, 1), "skips")
+        halves = wire(m, ~second_half & ~self.settings.long_reads & (burst.len >= _SHORT_BEATS), "halves")
+        beats = wire(
+            m, Mux(halves, _SHORT_BEATS - 1, Mux(second_half, burst.len % _SHORT_BEATS, burst.len)) + 1, "beats"
+        )
+        full = (self._tail ^ self._head) == TAGS
+        gives = wire(m, self.ar.valid & ~full & ~self.requests.valid, "gives")
+        asks = wire(m, gives & ~skips & possible, "asks")
+
+        entry, request = Signal(_Entry), Signal.like(self.requests.p, reset_less=True)
+        m.d.comb += [entry.id.eq(burst.id), entry.beats.eq(Mux(skips, 0, beats)), entry.first.eq(burst.beat)]
+        m.d.comb += [entry.ends.eq(~halves), self.requests.payload.eq(request)]
+        self._entries.write(gives, tag, entry)
+        m.d.sync += self._tail.eq(self._tail + gives)
+        with m.If(gives & ~skips):
+            m.d.comb += self.ar.ready.eq(~halves)
+            m.d.comb += self._flags[Error.BUS_MASTERING_OFF].eq(~self.settings.bus_master)
+            m.d.sync += second_half.eq(halves)
+        with m.If(self.requests.valid):
+            m.d.sync += self.requests.valid.eq(~self.requests.ready)
+        with m.Else():
+            extent = request.header.extent
+            m.d.sync += [self.requests.valid.eq(asks), request.eq(0), request.last.eq(1), request.header.tag.eq(tag)]
+            m.d.sync += extent.address[BYTE_BITS:].eq(burst.beat + second_half * _SHORT_BEATS)
+            m.d.sync += extent.dwords.eq(beats * tlp.BEAT_DWORDS)
+            m.d.sync += [extent.first_enables.eq(0b1111), extent.last_enables.eq(0b1111)]
+        # The sets follow a cycle later. No completion is so quick, and `_answer` waits for it.
+        entering = delayed(m, tag, "entering")
+        given, asked = (delayed(m, flag, name, reset=True) for flag, name in ((gives, "gave"), (asks, "asked")))
+        return only(entering, TAGS, given), wire(m, only(entering, TAGS, asked), "asked_tags")
+
+    def _receive(self, m: Module, store: Any, asked: Any) -> tuple[Any, Any]:
+        """Returns the tag whose request ends in this cycle, and the one whose data turns out bad."""
+        incoming, header = self.completions, self.completions.p.header
+        received = Ram(m, "received", _BEATS, TAGS)
+        begun = Signal(TAGS, reset_less=True)
+        entry = self._entries.peek(header.tag[:_TAG_BITS])
+        before = Mux(begun.bit_select(header.tag[:_TAG_BITS], 1), received.peek(header.tag[:_TAG_BITS]), 0)
+
+        # A packet's first beat waits until the last of the one before has left its marks.
+        beat = delayed(m, incoming.p, "beat")
+        valid, fresh = delayed(m, taken(incoming), "arrived", reset=True), Signal(init=1)
+        m.d.comb += incoming.ready.eq(~(valid & beat.last))
+        tag = beat.header.tag[:_TAG_BITS]
+        place, left = Signal(_BEATS, reset_less=True), Signal(_BEATS, reset_less=True)
+        address = Signal(range(_SHORT_BEATS), reset_less=True)
+        expected, was_late = Signal(reset_less=True), Signal(reset_less=True)
+        with m.If(valid):
+            m.d.sync += place.eq(place + 1)
+        with m.If(taken(incoming)):
+            m.d.sync += fresh.eq(incoming.p.last)
+            with m.If(fresh):
+                ours = ~header.foreign & (header.tag < TAGS)
+                m.d.sync += [place.eq(before), left.eq(entry.beats - before), address.eq(entry.first + before)]
+                m.d.sync += expected.eq(ours & self._pending.bit_select(header.tag[:_TAG_BITS], 1))
+                m.d.sync += was_late.eq(ours & self._late.bit_select(header.tag[:_TAG_BITS], 1))
+
+        size_bytes, failed = Cat(Const(0, 2), beat.header.dwords), beat.header.failed
+        fits = (size_bytes[:BYTE_BITS] == 0) & (size_bytes != 0) & (size_bytes <= beat.header.byte_count)
+        follows = beat.header.byte_count == left * tlp.BEAT_BYTES
+        sound = wire(m, fits & follows & (beat.header.lower_address == address * tlp.BEAT_BYTES), "sound")
+        closes = wire(m, valid & beat.last, "closes")
+        counts = wire(m, closes & expected & sound, "counts")
+        m.d.comb += [store.en.eq(valid & expected & sound), store.addr.eq(Cat(place[:-1], tag))]
+        m.d.comb += store.data.eq(beat.data)
+        received.write(counts, tag, place + 1)
+        m.d.sync += begun.eq((begun | only(tag, TAGS, counts)) & ~asked)
+
+        flags = self._flags
+        with m.If(closes & ~was_late):
+            m.d.comb += flags[Error.UNEXPECTED_COMPLETION].eq(~expected)
+            m.d.comb += flags[Error.FAILED_COMPLETION].eq(expected & failed)
+            m.d.comb += flags[Error.MALFORMED_COMPLETION].eq(expected & ~failed & ~sound)
+            m.d.comb += flags[Error.POISONED_COMPLETION].eq(expected & beat.poisoned)
+        final = failed | (size_bytes >= beat.header.byte_count) & (sound | was_late)
+        ends = delayed(m, closes & (expected | was_late) & final, "ends", reset=True)
+        spoils = delayed(m, closes & expected & (failed | ~sound | beat.poisoned), "spoils", reset=True)
+        closed = delayed(m, tag, "closed")
+        return wire(m, only(closed, TAGS, ends), "ended_tags"), only(closed, TAGS, spoils)
+
+    def _answer(self, m: Module, load: Any) -> Any:
+        """Returns the tag that expires in this cycle."""
+        tag = self._head[:_TAG_BITS]
+        entry = self._entries.peek(tag)
+        present = self._head != delayed(m, self._tail, "settled_tail", reset=True)
+        waits = wire(m, present & self._pending.bit_select(tag, 1), "waits")
+        waited = Signal(range(self._timeout_cycles + 1))
+        m.d.sync += waited.eq(Mux(waits, waited + 1, 0))
+        expires = self._flags[Error.LATE_COMPLETION]
+        m.d.comb += expires.eq(waits & (waited == self._timeout_cycles))
+
+        place, suspect = Signal(_PLACE), Signal()
+        source = self.r.signature.create(path=("source",))
+        beat = Signal.like(self.r.p, reset_less=True)
+        m.d.comb += [source.valid.eq(present & ~waits & (entry.beats != 0)), load.addr.eq(Cat(place, tag))]
+        m.d.comb += [self.r.payload.eq(beat), self.r.p.data.eq(load.data), load.en.eq(0)]
+        with m.If(present & (entry.beats == 0)):
+            m.d.sync += self._head.eq(self._head + 1)
+        with stage(m, source, self.r):
+            last = place + 1 == entry.beats
+            bad = self._failed.bit_select(tag, 1) | suspect
+            m.d.comb += load.en.eq(1)
+            m.d.sync += [beat.id.eq(entry.id), beat.last.eq(last & entry.ends), suspect.eq(0), place.eq(place + 1)]
+            m.d.sync += beat.resp.eq(Mux(bad, axi.Response.SLVERR, axi.Response.OKAY))
+            with m.If(last):
+                m.d.sync += [self._head.eq(self._head + 1), place.eq(0)]
+        with m.If(self._flags[Error.UNEXPECTED_COMPLETION]):
+            m.d.sync += suspect.eq(1)
+        return wire(m, only(tag, TAGS, expires), "expired_tags")
