@@ -79,7 +79,8 @@ def _in_a_few_lines(plan):
         (Op.BRA, {"guard": encoding.Condition(negate=True)}, "goes another way"),
         (Op.ST, {"c": encoding.small(1)}, "32 bytes of memory differ"),
         (Op.ST, {"modifiers": {"size": 1}}, "the RTL stops with MISALIGNED"),
-        (Op.EXIT, {"op": Op.BAR, "a": encoding.small(5 << 4)}, "the RTL hangs"),
+        (Op.EXIT, {"op": Op.BAR, "a": encoding.small(5 << 4)}, "the RTL stops with DEADLOCK"),
+        (Op.EXIT, {"op": Op.BRA}, "the RTL hangs"),
     ],
 )
 def test_each_kind_of_difference_is_caught(op, changes, message):
