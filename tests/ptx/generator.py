@@ -323,15 +323,17 @@ class Program:
         first, second = self.random.choices(self._routine.callees, k=2)
         arguments, skip = [self._source(bits) for bits in self._signature], self._fresh("skip")
         long, word, half, chooser = (self._register(bits) for bits in (64, 32, 16, 1))
+        passed = (f".param .b{b} a{n}; st.param.b{b} [a{n}], {arguments[n]};" for n, b in enumerate(self._signature))
+        callee = f"(f{first} if {chooser} else f{second})"
         target = f"f{first}" if first == second else "far"
         self._write(
             f"""{{ .reg .pred deepest; .param .align 8 .b8 got[16];
             setp.eq.u32 deepest, depth, 0; @deepest bra {skip}; sub.u32 u, depth, 1;
-            {"".join(f".param .b{bits} a{n}; st.param.b{bits} [a{n}], {arguments[n]};" for n, bits in enumerate(self._signature))}
+            {"".join(passed)}
             mov.u64 far, f{first}; mov.u64 place, f{second}; selp.b64 far, far, place, {chooser};
             call (got), {target}, (u, {", ".join(f"a{n}" for n in range(len(arguments)))});
             ld.param.b64 {long}, [got]; ld.param.b32 {word}, [got+8]; ld.param.b16 {half}, [got+14]; {skip}: }}""",
-            f"if depth: {long}, {word}, {half} = (f{first} if {chooser} else f{second})(tid, depth - 1, {', '.join(arguments)})",
+            f"if depth: {long}, {word}, {half} = {callee}(tid, depth - 1, {', '.join(arguments)})",
         )
 
     def _collective(self, kind=None):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -83,12 +84,17 @@ def assemble(
 def trace(module: Module, name: str, config: Config, block: Sequence[int] | None, tracer: Tracer) -> Kernel:
     """As `assemble`, with no cache."""
     shape, budget = _constraints(module, name, config, block)
+    collecting = gc.isenabled()
+    gc.disable()  # nearly all that is made lives to the end, and looking for cycles in it would take half the time
     try:
         return _translate(module, name, shape, budget, tracer)
     except PtxError as error:
         unit, routine = module.entries[name]
         error.kernel = name
         raise error.at(unit.file, routine.line) from None
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def _constraints(

@@ -19,6 +19,7 @@ from baikal.arch.kernel import Kernel
 
 KEEP_SECONDS = 14 * 24 * 3600
 """A kernel that has not been used for this long goes when another is stored."""
+_SUFFIX = ".kernel"
 _CONSTANTS = {each.__name__: each for each in (k.Literal, k.ParameterWord, k.ParameterPointer, k.SymbolAddress)}
 
 
@@ -38,13 +39,13 @@ def key(*inputs: object) -> str:
 
 def load(folder: Path, name: str) -> Kernel | None:
     try:
-        checksum, _, text = (folder / name).read_bytes().partition(b"\n")
+        checksum, _, text = _file(folder, name).read_bytes().partition(b"\n")
     except OSError:
         return None
     if checksum != _checksum(text):
         return None
     with contextlib.suppress(OSError):
-        os.utime(folder / name)
+        os.utime(_file(folder, name))
     return _from_json(json.loads(text))
 
 
@@ -53,9 +54,13 @@ def store(folder: Path, name: str, kernel: Kernel) -> None:
     with contextlib.suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
         _prune(folder)
-        with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
+        with tempfile.NamedTemporaryFile(suffix=_SUFFIX, dir=folder, delete=False) as file:
             file.write(_checksum(text) + b"\n" + text)
-        os.replace(file.name, folder / name)
+        os.replace(file.name, _file(folder, name))
+
+
+def _file(folder: Path, name: str) -> Path:
+    return folder / (name + _SUFFIX)
 
 
 def _checksum(text: bytes) -> bytes:
@@ -65,7 +70,7 @@ def _checksum(text: bytes) -> bytes:
 @functools.cache
 def _prune(folder: Path) -> None:
     """Once in a process."""
-    for file in folder.iterdir():
+    for file in folder.glob(f"*{_SUFFIX}"):
         with contextlib.suppress(OSError):
             if time.time() - file.stat().st_mtime > KEEP_SECONDS:
                 file.unlink()

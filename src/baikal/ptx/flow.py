@@ -2,7 +2,16 @@
 
 from __future__ import annotations
 
+from baikal.ptx.errors import LimitError
 from baikal.ptx.ir import Block, Function, Instruction, Loop, Value
+
+MAX_CROSSINGS = 5_000_000
+"""Of values through the blocks in which they are live: the one cost that can grow faster than a function does."""
+
+
+def check_crossings(function: Function, count: int) -> None:
+    if count > MAX_CROSSINGS:
+        raise LimitError(f"in {function.name}, values are live across blocks more than {MAX_CROSSINGS:,} times")
 
 
 def analyse(function: Function) -> None:
@@ -76,14 +85,15 @@ def find_loops(function: Function) -> list[Loop]:
         loops.append(loop)
         while pending:
             block = pending.pop()
-            if (found := block.loop) is None:
+            if (innermost := block.loop) is None:
                 block.loop = loop
                 pending += block.predecessors
                 continue
+            found = innermost
             while found in outermost:
                 found = outermost[found]
             if found is not loop:
-                found.parent = outermost[found] = outermost[block.loop] = loop
+                found.parent = outermost[found] = outermost[innermost] = loop
                 pending += found.header.predecessors
     for loop in reversed(loops):
         loop.depth = loop.parent.depth + 1 if loop.parent else 1

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from baikal.arch.isa import Special
 from baikal.arch.kernel import Launch
 from baikal.arch.opcodes import OPCODES, Unit
 
@@ -21,7 +22,7 @@ FRAME_GRANULE = 16
 
 PSEUDO = {
     "phi": "the operand that belongs to the predecessor from which the thread came",
-    "pack": "a wide value from two words; with `index`, it is no pointer unless a further operand may be one",
+    "pack": "a wide value from two words; with `index`, it is no pointer unless one of its further operands may be",
     "low": "the low word of a wide value",
     "high": "its high word",
     "add64": "the sum of wide values",
@@ -175,6 +176,11 @@ def resolve(operand: Operand) -> Operand:
 def definition(operand: Operand) -> Instruction:
     """The instruction that computes an operand, or else one whose `op` is empty."""
     return operand.definition if isinstance(operand, Value) else _NOTHING
+
+
+def is_special(operand: Operand) -> bool:
+    """Whether only the field `a` can hold it."""
+    return isinstance(operand, Input) and isinstance(operand.what, Special)
 
 
 def ones(operand: Operand) -> int:

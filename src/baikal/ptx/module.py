@@ -96,7 +96,8 @@ class Module:
         self.assembled: dict[str, Kernel] = {}
         """The kernels that `assemble` has made, by their key in the cache."""
         for unit in self._units:
-            for item in (*unit.variables.values(), *unit.routines.values()):
+            items: list[Routine | Declaration] = [*unit.variables.values(), *unit.routines.values()]
+            for item in items:
                 self._export(Symbol(unit, item))
             for routine in unit.routines.values():
                 if routine.entry and routine.body is not None and routine.name not in self.kernels:

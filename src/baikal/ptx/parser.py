@@ -26,8 +26,9 @@ NEWEST_MAJOR_VERSION = 9
 MAX_STATEMENTS = 500_000
 """In one function."""
 _ATTRIBUTES = frozenset(
-    ".maxntid .reqntid .minnctapersm .maxnctapersm .maxnreg .noreturn .explicitcluster .reqnctapercluster"
-    " .maxclusterrank .blocksareclusters .abi_preserve .abi_preserve_control .local_maxnreg".split()
+    {".maxntid", ".reqntid", ".minnctapersm", ".maxnctapersm", ".maxnreg", ".local_maxnreg", ".noreturn"}
+    | {".explicitcluster", ".reqnctapercluster", ".maxclusterrank", ".blocksareclusters"}
+    | {".abi_preserve", ".abi_preserve_control"}
 )
 
 

@@ -47,6 +47,7 @@ class Body:
     def __init__(self, context: Context, function: ir.Function) -> None:
         self.context, self.function, self.builder = context, function, Builder(function)
         self._statements = 0
+        self._frame: dict[Declaration, Storage] = {}
 
     def walk(self, items: list[syntax.Item], scope: Scope) -> None:
         file, in_library = scope.activation.unit.file, scope.activation.library
@@ -103,7 +104,9 @@ class Body:
         return binding
 
     def allocate(self, declared: Declaration) -> Storage:
-        """Room in the function's frame."""
+        """Room in the function's frame. The copies of an inlined function are never active at once, and share it."""
+        if declared in self._frame:
+            return self._frame[declared]
         function = self.function
         offset = ir.aligned(function.frame_bytes, max(declared.alignment, 4))
         function.frame_bytes = offset + ir.aligned(declared.size_bytes, 4)
@@ -112,7 +115,7 @@ class Body:
             raise LimitError(f"with {declared.name}, a thread has more than {MAX_LOCAL_BYTES:,} bytes of local memory")
         address = ir.Value()  # computed on entry, since a branch may pass the declaration by
         function.blocks[0].body.append(ir.Instruction("add", [address], [function.frame, offset], self.builder.place))
-        return Storage("local", address)
+        return self._frame.setdefault(declared, Storage("local", address))
 
     def lookup(self, scope: Scope, name: str) -> Binding:
         if (found := scope.find(name)) is not None:
@@ -147,9 +150,6 @@ class Body:
             builder.enter(after)
 
     def _expand(self, site: Site) -> None:
-        def lookup(name: str) -> Binding:
-            return site.binding(_SELECTOR.sub("", name) if statement.opcode[0] == "v" else name)
-
         statement, builder = site.statement, self.builder
         predicates = frozenset(
             index
@@ -162,7 +162,9 @@ class Body:
             raise UnsupportedError(f"{statement.mnemonic} with {count} operand{'s' * (count != 1)} is not supported")
         scope = Scope(_TEMPLATES)
         for index, operand in enumerate(site.operands):
-            templates.bind(scope, f"${index}", operand, lookup)
+            if statement.opcode[0] == "v" and isinstance(operand, Name):  # the template sees to selector and sign
+                operand = Name(_SELECTOR.sub("", operand.name), operand.negated and statement.opcode != "vmad")
+            templates.bind(scope, f"${index}", operand, site.binding)
         place = builder.place
         if statement.opcode in _POLLING and not place.library:
             builder.emit("poll", [], [])

@@ -150,8 +150,8 @@ def lower_function(context: Context, symbol: Symbol) -> None:
 
 def _passed(site: Site, item: syntax.Operand, declared: Declaration | None) -> list[Operand]:
     """The words of an argument, which has the size of `declared` if that is known."""
-    emit, binding = site.emit, site.binding(item.name) if isinstance(item, Name) else None
-    if isinstance(binding, Argument | Registers) or (isinstance(binding, Register) and item == Name(item[0])):
+    emit, binding = site.emit, site.binding(item.name) if isinstance(item, Name) and item == Name(item.name) else None
+    if isinstance(binding, Argument | Register | Registers):
         words = _get(emit, binding, 0)
     elif declared and declared.space == "param" and isinstance(binding, Storage) and binding.space == "local":
         words = _get(emit, binding, _size(declared))

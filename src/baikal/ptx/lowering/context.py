@@ -54,7 +54,7 @@ class Context:
         self.lane = ir.Input(ThreadIndex.LANE, WARP_SIZE - 1)
         self.static_shared_bytes = ir.Value()
         # As under ptxas, dynamic shared memory anywhere in the module pads the static part of every kernel.
-        units = {id(unit): unit for unit, _ in module.entries.values()}.values()
+        units = {unit for unit, _ in module.entries.values()}
         declared = (variable for unit in units for variable in unit.variables.values())
         dynamic = any(variable.space == "shared" and variable.linkage == "extern" for variable in declared)
         self._dynamic_alignment = _DYNAMIC_ALIGNMENT if dynamic else 1

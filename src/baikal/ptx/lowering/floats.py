@@ -10,8 +10,20 @@ from baikal.ptx.lowering.site import Site, native
 _ROUNDING = "rn|rz|rm|rp"
 _TO_INTEGER = "rni|rzi|rmi|rpi"
 _OUTCOMES = {
-    **{"eq": "=", "ne": "<>", "lt": "<", "le": "<=", "gt": ">", "ge": ">=", "num": "<=>"},
-    **{"equ": "=?", "neu": "<>?", "ltu": "<?", "leu": "<=?", "gtu": ">?", "geu": ">=?", "nan": "?"},
+    "eq": "=",
+    "ne": "<>",
+    "lt": "<",
+    "le": "<=",
+    "gt": ">",
+    "ge": ">=",
+    "num": "<=>",
+    "equ": "=?",
+    "neu": "<>?",
+    "ltu": "<?",
+    "leu": "<=?",
+    "gtu": ">?",
+    "geu": ">=?",
+    "nan": "?",
 }
 _TESTS = "|".join(_OUTCOMES)
 _ROUNDINGS = {each.name.lower(): int(each) for each in Rounding}

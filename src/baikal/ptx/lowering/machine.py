@@ -33,6 +33,6 @@ def lower(site: Site) -> None:
     if name == "trap":
         site.emit.finish("trap", [site.source(0)])
         return
-    sources = [field for field in fields if field in ("a", "b", "c") or name == "selp" and field == "pa"]
+    sources = [field for field in fields if field in ("a", "b", "c") or (name == "selp" and field == "pa")]
     operands = [site.source(index, "pred" if field == "pa" else "b32") for index, field in enumerate(sources, 1)]
     site.put(site.emit(name, *operands, how=modifiers), "b32")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from baikal.arch import window
-from baikal.arch.kernel import ParameterWord
+from baikal.arch.kernel import ParameterWord, SymbolAddress
 from baikal.arch.modifiers import Atomic, Space
 from baikal.ptx import ir
 from baikal.ptx.ir import WIDE, WORD_MASK, Modifiers, Operand, Value
@@ -238,7 +238,7 @@ def convert_address(site: Site) -> None:
 
 @native(f"isspacep.global|const|local|{_SHARED}|param|param::entry p, a")
 def in_space(site: Site) -> None:
-    """Constants and parameters lie in global memory, and cannot be told from it."""
+    """Constants and parameters lie in global memory, and count as global too. Parameters count as nothing else."""
     emit, space, offset = site.emit, _space(site), site.emit("offset", site.source(1, "u64"))
     if space in _APERTURES:
         inside: Operand = emit.compare("lt", emit.plus(offset, -_APERTURES[space]), window.APERTURE_BYTES)
@@ -246,6 +246,10 @@ def in_space(site: Site) -> None:
         inside = emit.compare("ge", emit.plus(offset, -window.SHARED_BASE), 2 * window.APERTURE_BYTES)
     else:
         inside = 0
+        for name, variable in site.body.context.module.variables.items():
+            if variable.space == space:
+                within = emit.compare("lt", emit("sub", offset, ir.given(SymbolAddress(name))), variable.size_bytes)
+                inside = emit.logic(ir.FIRST | ir.SECOND, inside, within)
     site.put(inside, "pred")
 
 

@@ -34,7 +34,7 @@ Item = Syntax | Register
 class Site:
     """Types are not checked beyond sizes: an instruction reads as many low bits of a register as its type has."""
 
-    __slots__ = ("body", "bits", "emit", "modifiers", "operands", "scope", "signed", "statement", "type", "types")
+    __slots__ = ("bits", "body", "emit", "modifiers", "operands", "scope", "signed", "statement", "type", "types")
 
     def __init__(self, body: Body, scope: Scope, statement: Statement, types: tuple[str, ...]) -> None:
         self.body, self.scope, self.statement, self.emit = body, scope, statement, body.builder
@@ -81,7 +81,7 @@ class Site:
     def read(self, item: Item, kind: str) -> Operand:
         bits = TYPE_BITS[kind]
         if isinstance(item, Name):
-            value = self._fit(self.named(item), bits, item.name)
+            value = self._named(item, bits)
             if item.negated and bits != 1:
                 raise self.malformed(f"{item.name} cannot be negated")
             return self.emit.logic(ir.NOT_FIRST, value) if item.negated else value
@@ -89,19 +89,23 @@ class Site:
             number = literals.bits_of(item, kind)
             return self.emit.constant(number) if bits == 64 else number
         if isinstance(item, Register):
-            return self._fit(self.emit.read(item), bits, "an element")
+            return self._fit(self.emit.read(item), item.kind, bits, "an element")
         if isinstance(item, Vector) and len(item.items) == 1:
             return self.read(item.items[0], kind)
         raise self.malformed("expected a register or a number")
 
-    def named(self, name: Name) -> Operand:
-        """The value of a register or the address of something, in its own size."""
-        value = self.value_of(self.binding(name.name), name.name)
+    def _named(self, name: Name, bits: int) -> Operand:
+        """The value of a register, or the address of something."""
+        binding = self.binding(name.name)
+        value = self.value_of(binding, name.name)
+        value = self._fit(value, binding.kind if isinstance(binding, Register) else kind_of(value), bits, name.name)
         if not name.offset:
             return value
-        if kind_of(value) is WIDE:
+        if bits == 1:
+            raise self.malformed("a predicate cannot have an offset")
+        if bits == 64:
             return self.emit("add64", value, self.emit.constant(name.offset), kind=WIDE)
-        return self.emit.plus(self._fit(value, 32, name.name), name.offset)
+        return self.emit.plus(value, name.offset)
 
     def value_of(self, binding: Binding, name: str) -> Operand:
         emit = self.emit
@@ -120,13 +124,11 @@ class Site:
                 return emit.constant(self.body.context.module.function_address(symbol))
         raise self.malformed(f"{name} has no value here")
 
-    def _fit(self, value: Operand, bits: int, name: str) -> Operand:
+    def _fit(self, value: Operand, kind: ir.Kind, bits: int, name: str) -> Operand:
         wanted = PREDICATE if bits == 1 else WIDE if bits == 64 else WORD
-        if not isinstance(value, ir.Value):  # a constant, or undefined
-            return self.emit.widen(value, False) if wanted is WIDE else value
-        if value.kind is wanted:
+        if kind is wanted:
             return value
-        if value.kind is WIDE and wanted is WORD:
+        if kind is WIDE and wanted is WORD:
             return self.emit.low(value)
         raise self.malformed(f"{name} is not {_DESCRIPTIONS[wanted]}")
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from baikal.ptx import lexer, parser, syntax
 from baikal.ptx.errors import MalformedError
 from baikal.ptx.lowering.context import LIBRARY
-from baikal.ptx.lowering.scopes import Binding, Register, Registers, Scope
+from baikal.ptx.lowering.scopes import Binding, Registers, Scope
 from baikal.ptx.syntax import SINK, Address, Integer, Name, Operand, Pair, Statement, Vector
 
 
@@ -25,12 +25,10 @@ def bind(scope: Scope, key: str, operand: Operand, lookup: Callable[[str], Bindi
 
     match operand:
         case Name(name, negated, offset) if operand != SINK:
-            binding = lookup(name)
+            scope.names[key] = binding = lookup(name)
             if isinstance(binding, Registers):
-                keys = [f"{key}_{index}" for index in range(len(binding.parts))]
-                scope.names.update(zip(keys, binding.parts))
-            scope.names[key] = binding
-            operand = Name(key, negated and isinstance(binding, Register) and binding.bits == 1, offset)
+                scope.names.update((f"{key}_{index}", each) for index, each in enumerate(binding.parts))
+            operand = Name(key, negated, offset)
         case Vector(items):
             operand = Vector(tuple(part(index, item) for index, item in enumerate(items)))
         case Pair(first, second):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from baikal.ptx import ir
-from baikal.ptx.ir import PLAIN, PREDICATE, Modifiers, Operand, Value
+from baikal.ptx.ir import PLAIN, PREDICATE, WIDE, Modifiers, Operand, Value
 from baikal.ptx.lowering.builder import SIGNED, Builder, relation
 
 _CARRY = ir.modifiers(carry=1)
@@ -60,7 +60,8 @@ def shift_left(emit: Builder, a: Operand, count: Operand) -> Operand:
     if isinstance(count, int) and count <= _INDEX_SHIFT:
         return emit.index(emit("shl", low, count), near, a)
     far = emit("shl", low, emit.plus(count, -32))
-    return emit.pack(emit("shl", low, count), emit("selp", near, far, emit.compare("lt", count, 32)))
+    words = emit("shl", low, count), emit("selp", near, far, emit.compare("lt", count, 32))
+    return emit("pack", *words, how=ir.modifiers(shifted=1), kind=WIDE)
 
 
 def shift_right(emit: Builder, a: Operand, count: Operand, how: Modifiers) -> Operand:

@@ -12,7 +12,6 @@ from __future__ import annotations
 import heapq
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from baikal.arch.isa import TRUE
@@ -47,14 +46,13 @@ class Usage(NamedTuple):
         return Usage(max(self.registers, other.registers), max(self.predicates, other.predicates))
 
 
-@dataclass
-class Allocation:
-    homes: dict[Value, Home] = field(default_factory=dict)
+class Allocation(NamedTuple):
+    homes: dict[Value, Home]
     """A value that is never read has none."""
-    usage: Usage = Usage(0, 0)
-    scratch: Usage = Usage(0, 0)
+    usage: Usage
+    scratch: Usage
     """The first scratch register and predicate."""
-    slots: int = 0
+    slots: int
 
 
 class _File:
@@ -142,14 +140,17 @@ def allocate(
     slots, slot_count = _stack(spilled)
 
     top = max(registers.top, passed)
-    found = Allocation(scratch=Usage(aligned(top, VECTOR), predicates.top), slots=slot_count)
-    found.usage = Usage(
-        found.scratch.registers + SCRATCH_REGISTERS if spilled else top,
-        predicates.top + SCRATCH_PREDICATES * bool(demoted),
+    scratch = Usage(aligned(top, VECTOR), predicates.top)
+    usage = Usage(
+        scratch.registers + SCRATCH_REGISTERS if spilled else top,
+        scratch.predicates + SCRATCH_PREDICATES if demoted else predicates.top,
     )
-    if found.usage.registers > budget:
-        raise LimitError(f"{function.name} needs {found.usage.registers} registers; a block this large has {budget}")
-    for file, numbers in ("p", predicates.numbers), ("r", registers.numbers), ("s", slots):
-        for web, number in numbers.items():
-            found.homes.update((value, Home(file, number + webs.places[value][1])) for value in web.members)
-    return found
+    if usage.registers > budget:
+        raise LimitError(f"{function.name} needs {usage.registers} registers; a block this large has {budget}")
+    homes = {
+        value: Home(file, number + webs.places[value][1])
+        for file, numbers in (("p", predicates.numbers), ("r", registers.numbers), ("s", slots))
+        for web, number in numbers.items()
+        for value in web.members
+    }
+    return Allocation(homes, usage, scratch, slot_count)

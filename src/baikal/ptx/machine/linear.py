@@ -17,7 +17,9 @@ _DIVERGED = ir.modifiers(diverged=1)
 
 
 class Linear:
-    def __init__(self, allocation: Allocation, fixed: dict[ir.Input, Field], first_argument: int, stack_bytes: int):
+    def __init__(
+        self, allocation: Allocation, fixed: dict[ir.Input, Field], first_argument: int, stack_bytes: int
+    ) -> None:
         """`fixed` holds the reserved registers and the functions' labels. `stack_bytes` is the size of a frame."""
         self._homes, self._fixed, self._first_argument = allocation.homes, fixed, first_argument
         self._stack_bytes = stack_bytes
@@ -119,7 +121,7 @@ class Linear:
             self._move_stack("sub")
             self._emit("ret", a=self._argument(0))
         else:
-            self._emit(op, **dict(zip("a", operands)))
+            self._emit(op, ir.PLAIN, **dict(zip("a", operands)))
 
     def _leave_for(self, successor: Block, block: Block) -> None:
         position = successor.predecessors.index(block) if successor.phis else 0

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from baikal.ptx import flow
 from baikal.ptx.ir import Block, Function, Instruction, Value
 
 STRIDE = 3
@@ -63,12 +64,14 @@ def analyse(function: Function) -> Liveness:
             for source, operand in zip(block.predecessors, phi.operands):
                 if isinstance(operand, Value):
                     last_uses[operand][source] = spans[source][1]
+    crossings = 0
     for value, (home, birth) in births.items():
-        ends = last_uses[value]
+        ends = last_uses.pop(value, {})
         if not ends or (len(ends) == 1 and home in ends):
             found.segments[value] = [(birth, ends.get(home, birth + 1))]
         else:
             found.segments[value] = _across_blocks(home, birth, ends, spans)
+            flow.check_crossings(function, crossings := crossings + len(ends))
     found.costs, found.positions = costs, position
     return found
 

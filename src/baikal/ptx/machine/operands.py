@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 
 from baikal.arch import kernel
-from baikal.arch.isa import CONSTANT_WORDS, Special
+from baikal.arch.isa import CONSTANT_WORDS
 from baikal.arch.modifiers import Size, Space
 from baikal.arch.opcodes import OPCODES
 from baikal.ptx import ir
@@ -60,7 +60,7 @@ class _Legaliser:
     def run(self, function: Function) -> None:
         for instruction in function.instructions():
             if instruction.op in ir.ACCESSES and len(instruction.results) > 1:
-                self._grouped.update(dict.fromkeys(instruction.results, [*instruction.results]))
+                self._grouped.update((result, [*instruction.results]) for result in instruction.results)
         for block in function.blocks:
             old, self._body = block.body, []
             for instruction in old:
@@ -92,7 +92,7 @@ class _Legaliser:
         op, operands, place = instruction.op, instruction.operands, instruction.place
         if op in ir.ACCESSES and len(operands) > ir.DATA + 1:
             operands[ir.DATA :] = self._group(operands[ir.DATA :], place)
-        if op in _COMMUTES and _is_special(operands[1]) and not instruction.modifiers["invert"]:
+        if op in _COMMUTES and ir.is_special(operands[1]) and not instruction.modifiers["invert"]:
             operands[0], operands[1] = operands[1], operands[0]
         immediate = operands[ir.DATA - 1] if op in ir.ACCESSES else None
         for index, operand in enumerate(operands):
@@ -105,9 +105,9 @@ class _Legaliser:
                 if not is_small(operand):
                     immediate = operand if immediate is None else immediate
                     operands[index] = operand if operand == immediate else self._literal(operand, place)
-            elif _is_special(operand) and op in SOURCES and SOURCES[op][index] != "a":
-                operands[index] = self._emit("mov", [operand], place)
-            elif operand is ir.FUNCTION_TABLE:
+            elif operand is ir.FUNCTION_TABLE or (
+                ir.is_special(operand) and SOURCES.get(op, "")[index : index + 1] != ("a",)
+            ):
                 operands[index] = self._emit("mov", [operand], place)
 
     def _literal(self, word: int, place: ir.Place) -> Operand:
@@ -126,7 +126,3 @@ class _Legaliser:
             group.append(word if free else self._emit("mov", [self._fetched(word, place)], place))
             self._grouped[group[-1]] = group
         return group
-
-
-def _is_special(operand: Operand) -> bool:
-    return isinstance(operand, Input) and isinstance(operand.what, Special)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Container
 from typing import NamedTuple
 
-from baikal.arch.isa import Special
 from baikal.ptx import ir
 from baikal.ptx.ir import WORD_MASK, Function, Instruction, Operand
 
@@ -47,7 +46,7 @@ def _parts(term: _Term) -> list[_Term] | None:
 
 def _fits(terms: list[_Term]) -> bool:
     """Only `a` is scaled, and only `a` can be a special register."""
-    first = [scale for operand, scale in terms if scale or isinstance(getattr(operand, "what", None), Special)]
+    first = [scale for operand, scale in terms if scale or ir.is_special(operand)]
     return len(terms) <= 2 and len(first) <= 1 and max(first, default=0) <= MAX_SCALE
 
 
@@ -68,7 +67,7 @@ def _fold(access: Instruction, carried: Container[Operand]) -> None:
         terms = expanded
     offset += sum(operand << scale for operand, scale in terms if isinstance(operand, int))
     terms = [term for term in terms if not isinstance(term.operand, int)]
-    terms.sort(key=lambda term: (not term.scale, not isinstance(getattr(term.operand, "what", None), Special)))
+    terms.sort(key=lambda term: (not term.scale, not ir.is_special(term.operand)))
     (a, scale), (b, _) = [*terms, _Term(0, 0), _Term(0, 0)][:2]
     access.operands[: ir.DATA] = a, b, offset & WORD_MASK
     access.modifiers = access.modifiers.but(scale=scale)

@@ -139,6 +139,9 @@ def _extreme(instruction: Instruction, _: Opaque) -> Operand | None:
     a, b = instruction.operands
     if isinstance(b, int) and ones(a) <= b and not (instruction.modifiers["signed"] and b & SIGN):
         return a if instruction.op == "min" else b
+    negation = definition(b)
+    if instruction.op == "max" and instruction.modifiers and negation.op == "sub" and negation.operands == [0, a]:
+        return None if ones(a) & SIGN else a
     return a if a is b else None
 
 

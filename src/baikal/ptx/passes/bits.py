@@ -60,6 +60,8 @@ def possible_ones(instruction: Instruction) -> int:
     if op not in _ESTIMATED:
         return _FIXED.get(op, WORD_MASK)
     a, b, amount = ones(operands[0]), ones(operands[1]), operands[1]
+    if how["invert"]:
+        return a if op == "and" else WORD_MASK
     if op == "and":
         return a & b
     if op in ("or", "xor", "selp", "max"):

@@ -63,6 +63,12 @@ def _subtract(sub: Instruction, around: _Neighbourhood) -> None:
                 sub.become("mad", [a, -b & WORD_MASK, sub.operands[0]])
 
 
+def _shift(shift: Instruction, _: _Neighbourhood) -> None:
+    """A special register can be a factor, but not what is shifted."""
+    if ir.is_special(shift.operands[0]) and (factors := _factors(shift)):
+        shift.become("mul", factors)
+
+
 def _logic(logic: Instruction, around: _Neighbourhood) -> None:
     a, b = logic.operands
     if logic.modifiers:
@@ -82,12 +88,13 @@ def _predicate_logic(plop: Instruction, around: _Neighbourhood) -> None:
             continue
         x, y, combined = source.operands
         if other == 1:
-            table = compose(plop.modifiers["table"], source.modifiers["table"], ir.EVERY)
+            inputs = {FIRST: ir.EVERY, SECOND: source.modifiers["table"]}
+            table = compose(plop.modifiers["table"], *(inputs[each] for each in order))
             plop.become(source.op, source.operands, source.modifiers.but(table=table))
             return
         if combined == 1 and not source.modifiers["chain"]:
-            test = compose(source.modifiers["table"], ir.EVERY, SECOND)
-            table = compose(plop.modifiers["table"], *(test if each == SECOND else each for each in order))
+            inputs = {FIRST: FIRST, SECOND: compose(source.modifiers["table"], ir.EVERY, SECOND)}
+            table = compose(plop.modifiers["table"], *(inputs[each] for each in order))
             plop.become(source.op, [x, y, other], source.modifiers.but(table=table))
             return
 
@@ -125,7 +132,7 @@ def _float_sum(add: Instruction, around: _Neighbourhood) -> None:
     _absorb_sign(add, 0, "a")
     _absorb_sign(add, 1, "c")
     how = add.modifiers
-    for index, (mine, other) in enumerate(("ac", "ca") if how["contracts"] else ()):
+    for index, (mine, other) in enumerate((("a", "c"), ("c", "a")) if how["contracts"] else ()):
         product = around.private(add.operands[index], "fmul")
         if not product or how[f"abs_{mine}"]:
             continue
@@ -145,6 +152,7 @@ def _float_compare(compare: Instruction, _: _Neighbourhood) -> None:
 _COMBINERS: dict[str, Callable[[Instruction, _Neighbourhood], None]] = {
     "add": _add,
     "sub": _subtract,
+    "shl": _shift,
     **dict.fromkeys(("and", "or", "xor"), _logic),
     "plop": _predicate_logic,
     "fadd": _float_sum,

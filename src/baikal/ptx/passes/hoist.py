@@ -16,7 +16,7 @@ def hoist(function: Function) -> None:
     hoisted: Counter[Loop] = Counter()
     for block in function.blocks:
         homes.update(dict.fromkeys(block.phis, block.index))
-        kept = []
+        kept: list[Instruction] = []
         for instruction in block.body:
             target = block
             if block.loop and instruction.op in ir.PURE and all(r.kind is ir.WORD for r in instruction.results):

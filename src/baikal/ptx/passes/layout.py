@@ -14,13 +14,13 @@ from baikal.ptx.ir import Block, Function
 
 def shape_edges(function: Function) -> None:
     """Gives each loop one way in and one latch, and each edge into a phi a block in which to put copies."""
-    for header in function.blocks:
-        if latches := flow.latches(header):
+    joins = [block for block in function.blocks if len(block.predecessors) > 1]
+    for header, latches in [(block, flow.latches(block)) for block in joins]:
+        if latches:
             entries = [block for block in header.predecessors if not header.dominates(block)]
-            flow.funnel(header, entries, header.rank - 0.25)
-            flow.funnel(header, latches, max(latch.rank for latch in latches) + 0.25)
-    flow.analyse(function)
-    for block in function.blocks:
+            joins.append(flow.funnel(header, entries, header.rank - 0.25))
+            joins.append(flow.funnel(header, latches, max(latch.rank for latch in latches) + 0.25))
+    for block in joins:
         for source in [each for each in block.predecessors if len(each.successors) > 1] if block.phis else ():
             flow.funnel(block, [source], source.rank + 0.5)
     flow.analyse(function)

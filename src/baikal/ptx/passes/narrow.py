@@ -7,23 +7,15 @@ which operand of a sum is the pointer, the sum itself is computed in 64 bits and
 
 from __future__ import annotations
 
-import enum
 from collections import defaultdict
 
 from baikal.ptx import ir
 from baikal.ptx.ir import WIDE, Function, Instruction, Operand, Value
 
-
-class _Role(enum.IntFlag):
-    """What a wide value may be. One that may be either is unknown."""
-
-    INDEX = 1
-    POINTER = 2
-    UNKNOWN = 3
-
-
+_INDEX, _POINTER = 1, 2
+_UNKNOWN = _INDEX | _POINTER
 _Roles = dict[Operand, int]
-_INDEX, _POINTER, _UNKNOWN = int(_Role.INDEX), int(_Role.POINTER), int(_Role.UNKNOWN)
+"""What each wide value may be."""
 
 
 def _role(instruction: Instruction, roles: _Roles) -> int:
@@ -53,19 +45,21 @@ def _roles(function: Function) -> _Roles:
         for operand in instruction.operands:
             users[operand].append(instruction)
     roles: _Roles = {}
-    pending = wide[::-1]
+    pending, seen = wide[::-1], set()
     while pending:
-        result = (instruction := pending.pop()).results[0]
-        old = roles.get(result, 0)
+        seen.add(instruction := pending.pop())
+        old = roles.get(result := instruction.results[0], 0)
         if (new := old | _role(instruction, roles)) != old:
             roles[result] = new
-            pending += [user for user in users[result] if user.results[0] in roles or user.op == "phi" or old]
+            pending += [user for user in users[result] if user in seen]
     return roles
 
 
 def _base(instruction: Instruction, roles: _Roles) -> int | None:
-    """Which operand of a sum or a difference is the pointer."""
+    """Which operand of a sum or a difference is the pointer. What was shifted may be just its upper part."""
     a, b = (roles.get(operand, _UNKNOWN) for operand in instruction.operands)
+    if _POINTER not in (a, b) and any(ir.definition(each).modifiers["shifted"] for each in instruction.operands):
+        return None
     if b == _INDEX != a:
         return 0
     if instruction.op == "sub64" or a == b:

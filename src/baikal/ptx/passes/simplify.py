@@ -25,8 +25,11 @@ def _walk(function: Function) -> bool:
     """Returns whether an edge has gone."""
     opaque = {ir.resolve(operand) for block in function.blocks for phi in block.phis for operand in phi.operands}
     known: _Known = {}
-    pruned = False
+    pruned, reached = False, set[Block]()
     for block in sorted(function.blocks, key=lambda block: block.dominated.start):
+        if reached and reached.isdisjoint(block.predecessors):  # what has been cut off may define a value by itself
+            continue
+        reached.add(block)
         block.phis = [phi for phi in block.phis if _keeps_phi(phi)]
         block.body = [each for each in block.body if _keeps(each, block, known, opaque)]
         pruned |= _fold_end(block)

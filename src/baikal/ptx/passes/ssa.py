@@ -25,7 +25,9 @@ def construct_ssa(function: Function) -> None:
             pending.append((block, variable))
         return block.reads[variable]
 
+    crossings = 0
     while pending:
+        flow.check_crossings(function, crossings := crossings + 1)
         block, variable = pending.pop()
         value, places = block.reads[variable], writers[variable]
         if not places or places[0].index > horizons[block.index] or not block.predecessors:
