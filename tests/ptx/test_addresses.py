@@ -50,9 +50,7 @@ def test_a_pointer_that_is_only_passed_on_keeps_its_high_half():
 
 
 def test_base_index_and_offset_cost_nothing():
-    body = (
-        "ld.param.u64 d0, [x]; add.s32 r0, tid, 5; mul.wide.s32 d1, r0, 8; add.u64 d0, d0, d1; ld.u32 result, [d0+4];"
-    )
+    body = "ld.param.u64 d0, [x]; add.s32 r0, tid, 5; mad.wide.s32 d0, r0, 8, d0; ld.u32 result, [d0+4];"
     assert opcodes(body, "", PARAMETERS) == ["ld"]
 
 
@@ -67,7 +65,8 @@ def test_a_parameter_by_its_address():
 def test_more_parameters_and_literals_than_the_bank_holds():
     count, heap = 2 * CONSTANT_WORDS, model.Heap(1 << 20)
     body = "".join(
-        f"ld.param.u32 r0, [table+{4 * n}]; mad.lo.u32 result, result, {1000 + n}, {5000 + n}; xor.b32 result, result, r0;"
+        f"ld.param.u32 r0, [table+{4 * n}]; mad.lo.u32 result, result, {1000 + n}, {5000 + n};"
+        "xor.b32 result, result, r0;"
         for n in range(count)
     )
     body += "ld.param.u64 d0, [last]; ld.global.u32 r0, [d0]; add.u32 result, result, r0;"

@@ -6,7 +6,8 @@ from baikal.ptx import assembler
 from tests.ptx.running import assemble, text
 
 SOURCE = text(
-    "ld.global.u32 r0, [cell]; mad.lo.u32 r0, r0, 1000, 2000; ld.param.u32 r1, [n]; mad.lo.u32 result, r0, r1, %nctaid.x;",
+    "ld.global.u32 r0, [cell]; mad.lo.u32 r0, r0, 1000, 2000;"
+    "ld.param.u32 r1, [n]; mad.lo.u32 result, r0, r1, %nctaid.x;",
     ".global .u32 cell;",
     ".param .u32 n",
 )

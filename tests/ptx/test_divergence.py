@@ -79,7 +79,8 @@ def test_shuffles_meet_across_a_branch_and_a_call():
 
 
 def test_a_shuffle_meets_a_later_one():
-    body = f"{ODD} @p0 {SHUFFLE} mul.lo.u32 r1, tid, 3; selp.b32 r2, 0xaaaaaaaa, -1, p0; shfl.sync.idx.b32 r1, r1, 1, 31, r2;"
+    body = f"{ODD} @p0 {SHUFFLE} mul.lo.u32 r1, tid, 3; selp.b32 r2, 0xaaaaaaaa, -1, p0;"
+    body += "shfl.sync.idx.b32 r1, r1, 1, 31, r2;"
     assert run(body + "selp.b32 result, result, r1, p0;")[:4] == [1, 0, 1, 6]
 
 
