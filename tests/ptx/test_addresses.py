@@ -93,7 +93,8 @@ def test_dynamic_shared_memory_follows_the_static():
 @pytest.mark.parametrize("shape", [(5, 3, 7), (32, 2, 2), (1, 1, 64), (33, 31, 1), (1024, 1, 1)])
 @pytest.mark.parametrize("known", [True, False])
 def test_thread_indices(shape, known):
-    body = """mov.u32 r0, %tid.y; mov.u32 r1, %tid.z; mad.lo.u32 result, r1, 1024, r0; mad.lo.u32 result, result, 1024, tid;
+    body = """mov.u32 r0, %tid.y; mov.u32 r1, %tid.z; mad.lo.u32 result, r1, 1024, r0;
+        mad.lo.u32 result, result, 1024, tid;
         mad.lo.u32 r0, r1, %ntid.y, r0; mad.lo.u32 tid, r0, %ntid.x, tid;"""
     expected = [z << 20 | y << 10 | x for z, y, x in np.ndindex(shape[::-1])]
     assert launch(assemble(text(body), block=shape if known else None), block=shape) == expected
