@@ -13,7 +13,6 @@ UNSUPPORTED = {
     "matrix/wmma_f16",
     "matrix/wmma_int8",
     "memory/host_register",
-    "memory/prefetch_advise",
     "streams/capture_fork_join",
     "streams/graph_300_nodes",
     "streams/graph_diamond",
@@ -24,6 +23,8 @@ UNSUPPORTED = {
     "workloads/resnet_block_graph",
 }
 """These use something that Baikal refuses."""
+UNSUPPORTED_PRIORITIES = {"streams/priorities"}
+"""It prints whether there is more than one priority."""
 QUICK = {
     "api/arrays",
     "api/kernel_attributes",
@@ -40,7 +41,9 @@ QUICK = {
     "language/symbols",
     "streams/event_ordering",
 }
-PROGRAMS = sorted({f"{source.parent.name}/{source.stem}" for source in HERE.glob("*/*.cu")} - UNSUPPORTED)
+PROGRAMS = sorted(
+    {f"{source.parent.name}/{source.stem}" for source in HERE.glob("*/*.cu")} - UNSUPPORTED - UNSUPPORTED_PRIORITIES
+)
 BUILDS = {
     "defaults": ("-cudart", "shared"),
     "debug": ("-arch=compute_87", "-G"),
