@@ -139,7 +139,7 @@ class _Core:
 
     def await_end(self, records: int, pageable: list[Heap], most_instructions: int) -> Fault | None:
         first = executed = self.get(reg.INSTRUCTIONS)
-        last_heard = self.get(reg.CYCLES)
+        last_heard, replays = self.get(reg.CYCLES), 0
         while self.get(reg.COMPLETED) != records:
             self.device.arm_interrupt()
             select.select([self.device], [], [], _POLL_SECONDS)
@@ -152,8 +152,8 @@ class _Core:
             if now != executed or cause:
                 executed, last_heard = now, cycle
             if cause:
-                first = now  # what is replayed counts again
-            if cycle - last_heard > _SILENT_CYCLES or now - first > most_instructions:
+                first, replays = now, replays + 1  # what is replayed counts again
+            if cycle - last_heard > _SILENT_CYCLES or max(now - first, replays) > most_instructions:
                 raise _HangError
         return None
 
