@@ -21,7 +21,8 @@ MAY_IMPORT = {
     "sim": {"errors", "arch", "hdl", "ptx", "tools", "driver"},
     "constraints": set(),
     "boards": {"errors", "arch", "hdl", "tools", "driver", "constraints"},
-    "cli": {"errors", "arch", "hdl", "ptx", "tools", "driver", "cuda", "sim", "boards"},
+    "benchmarks": {"errors", "arch", "ptx", "tools", "driver", "cuda", "sim"},
+    "cli": {"errors", "arch", "hdl", "ptx", "tools", "driver", "cuda", "sim", "boards", "benchmarks"},
 }
 NEEDS_HDL = ("baikal.hdl", "baikal.tools.synth", "baikal.tools.verilog", "baikal.sim.rtl")
 

@@ -1,59 +1,71 @@
-"""The benchmarks give exact results on the RTL, within the cycles that `benchmarks/targets.toml` allows."""
+"""The benchmarks give exact results on the RTL, meet their targets, and stay within 3% of their recorded cycles.
+
+`docs/performance.md` says how to record them anew.
+"""
 
 import json
-import tomllib
 from pathlib import Path
 
 import pytest
 
+from baikal.benchmarks import chart, suite
 from tests.programs.running import baikal, build
 
-FOLDER = Path(__file__).parents[2] / "benchmarks"
-TARGETS = tomllib.loads((FOLDER / "targets.toml").read_text())
-SLACK = 1.5
-HELD_TO_TARGET = ("vector_add", "sgemm_naive", "sgemm_tiled")
-ONLY_CHECKED = ("copy", "reduce", "transpose", "stencil", "histogram")
+DOCS = Path(__file__).parents[2] / "docs"
+RECORDED = [suite.Figure(**figure) for figure in json.loads((suite.FOLDER / "recorded.json").read_text())]
+SMALL = ("transpose", "histogram", "graph_chain")
+NAMES = dict.fromkeys(figure.benchmark for figure in RECORDED)
 
 
-def operations_of(name, folder):
-    result = baikal("run", "--stats", folder / "stats.json", build(FOLDER / f"{name}.cu"))
-    assert result.returncode == 0, result.stdout + result.stderr
-    right, _, count, *_ = result.stdout.split()
-    assert int(right) == int(count) > 0
-    return json.loads((folder / "stats.json").read_text())["operations"]
+def kernel_cycles(name, *options, arguments=()):
+    return suite.METRICS["kernel"](name, suite.operations_of(name, options, arguments))
 
 
-def measure(name, folder):
-    operations = operations_of(name, folder)
-    launches = [operation for operation in operations if operation.get("name") == name]
-    return {
-        "kernel": launches[-1]["end"] - launches[0]["start"],
-        "copies": sum(operation["end"] - operation["start"] for operation in operations if operation["kind"] == "copy"),
-    }
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=() if name in SMALL else pytest.mark.full) for name in NAMES]
+)
+def test_cycles_have_not_grown(name, tmp_path):
+    result = baikal("bench", "--json", tmp_path / "figures.json", name)
+    assert result.returncode == 0, result.stderr
+    measured = [suite.Figure(**figure) for figure in json.loads((tmp_path / "figures.json").read_text())]
+    for now, before in zip(measured, (each for each in RECORDED if each.benchmark == name), strict=True):
+        assert (now.floor or 0) <= now.cycles <= min(now.target, 1.03 * before.cycles)
+        assert chart.row(now) in result.stdout
+
+
+def test_the_page_shows_the_recorded_figures():
+    assert "\n".join([chart.head(), *map(chart.row, RECORDED)]) in (DOCS / "performance.md").read_text()
+    assert (DOCS / "performance.svg").read_text() == chart.svg(RECORDED)
+
+
+def test_a_kernel_that_runs_alone_repeats_its_cycles():
+    assert len({kernel_cycles("vector_add", arguments=["30000"]) for _ in range(3)}) == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [(["sgem"], "no benchmark 'sgem'; choose from vector_add"), (["--json", "/no/such/file"], "No such file")],
+)
+def test_bad_arguments_are_refused_before_anything_runs(arguments, message):
+    result = baikal("bench", *arguments)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert message in result.stderr
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("name", [*HELD_TO_TARGET, *ONLY_CHECKED])
-def test_benchmark(name, tmp_path):
-    cycles = measure(name, tmp_path)
-    for metric, floor in TARGETS[name]["floor"].items():
-        assert cycles[metric] >= 0.9 * floor, "faster than is physically possible"
-    if name in HELD_TO_TARGET:
-        for metric, target in TARGETS[name]["target"].items():
-            assert cycles[metric] <= SLACK * target
+@pytest.mark.parametrize(("config", "most"), [("kv260,lanes=32", 780_000), ("kv260,sms=2", 680_000)])
+def test_more_lanes_are_faster(config, most):
+    assert kernel_cycles("sgemm_tiled", "--config", config) <= most
 
 
 @pytest.mark.full
-def test_an_urgent_kernel_answers_while_the_device_is_full(tmp_path):
-    kernels = {operation.get("name"): operation for operation in operations_of("preempt", tmp_path)}
-    background, urgent = kernels["background"], kernels["urgent"]
-    assert background["start"] < urgent["ready"] < background["end"]
-    targets = TARGETS["preempt"]
-    assert targets["floor"]["response"] <= urgent["end"] - urgent["ready"] <= targets["target"]["response"]
+def test_cycles_grow_with_the_data_and_no_faster():
+    small, large = (kernel_cycles("vector_add", arguments=[str(count)]) for count in (200_000, 2_000_000))
+    assert large <= 10.5 * small
 
 
 @pytest.mark.full
 def test_the_cost_of_a_launch_is_reported():
-    result = baikal("run", "--device", "model", build(FOLDER / "launch_cost.cu"))
+    result = baikal("run", "--device", "model", build(suite.FOLDER / "launch_cost.cu"))
     assert result.stdout == "1 of 1 values right\n"
     assert "a launch takes a median of" in result.stderr

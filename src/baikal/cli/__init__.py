@@ -23,8 +23,10 @@ COMMANDS = {
     "synth": "estimate area and logic depth with Yosys",
     "bitstream": "write a board's Vivado project, build it and package it",
     "flash": "load that package into a board, and test it",
+    "assemble": "assemble a program's kernels ahead of a run",
     "simulator": "build the RTL simulator ahead of a run",
     "lockstep": "compare the RTL with the model on random programs",
+    "bench": "run the benchmarks, and print their cycles beside floor and target",
     "doctor": "show what is installed and what is missing",
 }
 

@@ -10,11 +10,11 @@ import shutil
 import signal
 from pathlib import Path
 
-from baikal.arch import registers
+from baikal.arch import pcie, registers
 from baikal.arch.config import DEFAULT_PRESET, PRESETS
 from baikal.cli import options
 from baikal.cuda import binary, compiler, program
-from baikal.driver import kria
+from baikal.driver import kria, vfio
 from baikal.driver.device import Device
 from baikal.driver.errors import Log
 from baikal.driver.queue import Queue
@@ -28,16 +28,18 @@ from baikal.tools import cache
 MEMORY_BYTES = 1 << 30
 """Of a simulated device. Only what is touched takes any of the host's."""
 
-_DEVICES = ("rtl", "model", "board")
+_SIMULATORS = {"rtl": "rtl", "model": "model", "pcie-sim": "pcie"}
+_HARDWARE = {"board": kria, "pcie": vfio}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--device",
-        choices=(*_DEVICES, "pcie-sim"),
+        choices=(*_SIMULATORS, *_HARDWARE),
         default="board" if kria.is_board() else "rtl",
-        metavar="rtl|model|board",
-        help="the Verilated hardware, the much faster functional model, or this board (default: %(default)s)",
+        metavar="rtl|model|pcie-sim|board|pcie",
+        help="the Verilated hardware, the much faster functional model, the RTL behind a simulated PCIe root complex, "
+        "this board, or a PCIe card (default: %(default)s)",
     )
     options.add_config(parser, default=None)
     parser.add_argument(
@@ -67,10 +69,12 @@ def main(args: argparse.Namespace) -> int:
     try:
         with contextlib.closing(_open_device(args)) as transport:
             device = Device(transport)
-            earlier = device.read(registers.CYCLES) if args.device == "board" else 0  # it counts from its loading
+            earlier = device.read(registers.CYCLES) if args.device in _HARDWARE else 0  # it counts from its loading
             queue = Queue(device, log, statistics, args.watchdog)
             status = _serve(Shared(device, queue, log, cache.root() / "kernels"), executable, args)
             cycles = device.read(registers.CYCLES)
+            if args.device.startswith("pcie") and (errors := pcie.Error(transport.read(pcie.ERRORS))):
+                log.say(f"the card's PCIe block reports {errors.name}")
     except DeviceLostError as error:
         raise BaikalError(str(error)) from None
 
@@ -95,9 +99,9 @@ def _serve(shared: Shared, executable: binary.Binary, args: argparse.Namespace) 
 
 
 def _open_device(args: argparse.Namespace) -> Transport:
-    if args.device == "board":
-        return kria.open_device(args.config)
-    simulator = importlib.import_module(f"baikal.sim.{args.device}")
+    if args.device in _HARDWARE:
+        return _HARDWARE[args.device].open_device(args.config)
+    simulator = importlib.import_module(f"baikal.sim.{_SIMULATORS[args.device]}")
     settings = {"memory": args.memory, "waves": args.waves} if args.device == "rtl" else {}
     return simulator.open_device(args.config or PRESETS[DEFAULT_PRESET], memory_bytes=MEMORY_BYTES, **settings)
 
@@ -116,8 +120,6 @@ def _find(name: str) -> Path:
 
 
 def _check_options(args: argparse.Namespace) -> None:
-    if args.device not in _DEVICES:
-        raise BaikalError(f"--device {args.device} is not supported yet; choose from {', '.join(_DEVICES)}")
     for option in ("trace", "memcheck"):
         if getattr(args, option):
             raise BaikalError(f"--{option} is not supported yet")
@@ -126,13 +128,9 @@ def _check_options(args: argparse.Namespace) -> None:
 
 
 def _check_output(path: Path, source: str) -> None:
-    """Fails now, not after a long run. What the file holds is kept until there is something to replace it."""
     if path.suffix == ".cu" or (path.exists() and os.path.exists(source) and path.samefile(source)):
         raise BaikalError(f"{path} is a program; name another file to write to")
-    existed = os.path.lexists(path)
-    path.open("a").close()
-    if not existed:
-        path.unlink()
+    options.check_output(path)
 
 
 def _memory(text: str) -> str:

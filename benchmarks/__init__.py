@@ -1,0 +1,1 @@
+"""The benchmarks: CUDA programs that `baikal bench` runs, and scripts that time the host side."""

@@ -1,0 +1,61 @@
+"""Runs the benchmarks, and prints each one's cycles, its share of the floor and its speed against Vortex.
+
+On the RTL of kv260, for which the targets are set, the status is 1 if one is missed.
+"""
+
+import argparse
+import dataclasses
+import json
+import sys
+from pathlib import Path
+
+from baikal.arch.config import PRESETS
+from baikal.benchmarks import chart, suite
+from baikal.cli import options
+from baikal.errors import BaikalError
+from baikal.tools.progress import Progress
+
+_TARGETED = ("rtl", PRESETS["kv260"])
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--device", choices=("rtl", "pcie-sim", "board", "pcie"), default="rtl", help="as for run (default: rtl)"
+    )
+    options.add_config(parser, default=None)
+    parser.add_argument("--json", type=Path, metavar="FILE", help="write the figures as JSON")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="write a chart of them as SVG")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(suite.BENCHMARKS)} (default: all)")
+
+
+def main(args: argparse.Namespace) -> int:
+    if unknown := [name for name in args.names if name not in suite.BENCHMARKS]:
+        raise BaikalError(f"there is no benchmark {unknown[0]!r}; choose from {', '.join(suite.BENCHMARKS)}")
+    for output in filter(None, (args.json, args.plot)):
+        options.check_output(output)
+    settings = ["--device", args.device, *(["--config", str(args.config)] if args.config else [])]
+
+    figures, complaints = [], []
+    print(chart.head(), flush=True)
+    for name in args.names or suite.BENCHMARKS:
+        try:
+            with Progress(f"running {name}"):
+                measured = suite.measure(name, settings)
+        except BaikalError as error:
+            complaints.append(str(error))
+            continue
+        figures += measured
+        print("\n".join(map(chart.row, measured)), flush=True)
+    for figure in figures:
+        if figure.note:
+            print(f"\n(a) {figure.benchmark} {figure.note}.")
+        if figure.cycles > figure.target and (args.device, args.config or _TARGETED[1]) == _TARGETED:
+            complaints.append(f"{figure.label} misses its target")
+
+    if args.json:
+        args.json.write_text(json.dumps(list(map(dataclasses.asdict, figures)), indent=1) + "\n")
+    if args.plot:
+        args.plot.write_text(chart.svg(figures))
+    for complaint in complaints:
+        print(f"baikal: {complaint}", file=sys.stderr)
+    return int(bool(complaints))
