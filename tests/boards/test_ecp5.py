@@ -4,7 +4,7 @@ import json
 import sys
 
 import pytest
-from amaranth import Cat, ClockSignal, Elaboratable, Instance, Module, ResetSignal, Signal
+from amaranth import Cat, ClockSignal, Elaboratable, Instance, Module, Signal
 from amaranth.lib import io
 from amaranth_boards.ulx3s import ULX3S_85F_Platform
 
@@ -31,10 +31,10 @@ class Tied(Elaboratable):
         m.submodules.led = led = io.Buffer("o", platform.request("led", 0, dir="-"))
         pins = [("i" if port.is_input else "o", port.name, Signal(len(port.value))) for port in self._ports]
         inputs, outputs = (Cat(pin for way, _, pin in pins if way == wanted) for wanted in "io")
-        stimulus, signature = Signal(len(inputs), reset_less=True), Signal(len(outputs), reset_less=True)
+        stimulus, signature = Signal(len(inputs) + 1, reset_less=True), Signal(len(outputs), reset_less=True)
         m.d.sync += [stimulus.eq(Cat(button.i, stimulus)), signature.eq(signature.shift_left(1) ^ outputs)]
         m.d.comb += [inputs.eq(stimulus), led.o.eq(signature[-1])]
-        m.submodules.core = Instance(TOP, ("i", "clk", ClockSignal()), ("i", "rst", ResetSignal()), *pins)
+        m.submodules.core = Instance(TOP, ("i", "clk", ClockSignal()), ("i", "rst", stimulus[-1]), *pins)
         return m
 
 

@@ -18,7 +18,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="FILE")
     parser.add_argument("--kernel", default="", metavar="TEXT", help="only the kernels whose names hold this")
     parser.add_argument(
-        "--block", type=_shape, metavar="X[,Y[,Z]]", help="the code that a launch of such blocks runs (default: any)"
+        "--block",
+        type=block_shape,
+        metavar="X[,Y[,Z]]",
+        help="the code that a launch of such blocks runs (default: any)",
     )
     parser.add_argument(
         "--after", choices=ptx.STAGES, metavar="STAGE", help=f"show the code as it is after {', '.join(ptx.STAGES)}"
@@ -27,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     """A kernel that cannot be assembled does not hide the others."""
-    sources = _sources(args.file)
+    sources = read_modules(args.file)
     kernels = [
         (module, lines, name)
         for module, lines in ((ptx.link(group), SourceLines(group)) for group in sources)
@@ -51,14 +54,14 @@ def main(args: argparse.Namespace) -> int:
     return status
 
 
-def _shape(text: str) -> tuple[int, ...]:
+def block_shape(text: str) -> tuple[int, ...]:
     sizes = text.split(",")
     if len(sizes) > 3 or not all(size.isascii() and size.isdigit() and len(size) < 5 and int(size) for size in sizes):
         raise argparse.ArgumentTypeError(f"expected one to three positive numbers, as in 32,8; got {text!r}")
     return tuple(map(int, sizes))
 
 
-def _sources(file: Path) -> list[list[ptx.Source]]:
+def read_modules(file: Path) -> list[list[ptx.Source]]:
     """The texts of each module."""
     if file.suffix == ".ptx":
         return [[ptx.Source(str(file), file.read_bytes())]]
@@ -71,6 +74,6 @@ def _sources(file: Path) -> list[list[ptx.Source]]:
         if not any(entries):
             raise BaikalError(f"{file} is neither a .cu file, a .ptx file nor a binary with device code")
         usable = [module for module, its in zip(modules, entries) if any(entry.is_ptx for entry in its)]
-        return [fatbin.sources_of(module, file.stem) for module in usable or modules]
+        return [fatbin.sources_of(module, found.path.resolve().name) for module in usable or modules]
     except RefusalError as error:
         raise BaikalError(str(error)) from None
