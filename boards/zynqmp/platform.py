@@ -3,7 +3,6 @@
 import os
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 from amaranth.vendor import XilinxPlatform
 
@@ -21,6 +20,7 @@ _CONSTRAINTS = Path(constraints.__file__).with_name("zynqmp")
 
 class ZynqMPPlatform(XilinxPlatform):
     family = "ultrascaleplus"  # Amaranth does not know every Kria by its name
+    is_card = False
     preset: str
     """The configuration that is built unless another is asked for."""
     pll_mhz = 1000
@@ -45,15 +45,15 @@ class ZynqMPPlatform(XilinxPlatform):
         self.add_file("settings.tcl", "".join(f"set baikal({key}) {value}\n" for key, value in settings.items()))
         for path in sorted(_CONSTRAINTS.iterdir()):
             self.add_file(path.name, path.read_text())
-        with mock.patch.dict(os.environ, YOSYS=str(yosys.executable()), AMARANTH_USE_YOSYS="system"):
-            plan = self.prepare(
-                Top(),
-                project.TOP,
-                emit_src=False,
-                script_after_read="source settings.tcl\nsource ps.tcl",
-                script_after_place="phys_opt_design",
-                script_before_bitstream="source timing.tcl",
-            )
+        os.environ.update(YOSYS=str(yosys.executable()), AMARANTH_USE_YOSYS="system")  # how Amaranth is told of ours
+        plan = self.prepare(
+            Top(),
+            project.TOP,
+            emit_src=False,
+            script_after_read="source settings.tcl\nsource ps.tcl",
+            script_after_place="phys_opt_design",
+            script_before_bitstream="source timing.tcl",
+        )
         return plan.files
 
     def make_package(self, built: project.Project) -> str:
