@@ -100,9 +100,10 @@ class Bank(wiring.Component):
             rows.append(delayed(m, rows[-1], f"row{cycle}"))
         row1, row2, row3, row4, row5 = rows
 
-        acts = delayed(m, access.writes, "acts", ALU_CYCLE, reset=True)
+        will_act = delayed(m, access.writes, "will_act", ALU_CYCLE - 1, reset=True)
+        acts = delayed(m, will_act, "acts", reset=True)
         stages = delayed(m, buffered, "stages", ALU_CYCLE)
-        m.d.comb += self.claimed.eq(acts & delayed(m, ~buffered | copy.cached, "holds", ALU_CYCLE))
+        m.d.sync += self.claimed.eq(will_act & delayed(m, ~buffered | copy.cached, "holds", ALU_CYCLE - 1))
         old = register(32, "old_word")
         byte = delayed(m, access.byte, "byte", ALU_CYCLE - 1)
         strobes = delayed(m, Mux(self.size[1], 0b1111, Cat(1, self.size[0]) << byte)[:4], "strobes")

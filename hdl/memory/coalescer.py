@@ -9,27 +9,10 @@ from amaranth import Cat, Const, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from baikal.hdl.emit import replicated
 from baikal.hdl.memory import layouts
 from baikal.hdl.memory.layouts import OFFSET_BITS, PIECE_BITS, Geometry
 from baikal.hdl.memory.parts import first_of, register
 from baikal.hdl.streams import wire
-
-
-class _Matcher(wiring.Component):
-    """Whether a lane is in the leader's line. As a module of its own it is mapped for the least depth."""
-
-    address: In(32)
-    leader: In(32)
-    local: In(1)
-    eligible: In(1)
-    o: Out(1)
-
-    def elaborate(self, platform: Any) -> Module:
-        m = Module()
-        same_line = self.address[OFFSET_BITS:] == self.leader[OFFSET_BITS:]
-        m.d.comb += self.o.eq(self.eligible & same_line & (~self.local | (_piece(self.address) == _piece(self.leader))))
-        return m
 
 
 class Coalescer(wiring.Component):
@@ -51,7 +34,14 @@ class Coalescer(wiring.Component):
 
         leader = register(_leader(geometry), "leader")
         address = leader.address
-        mask = wire(m, pending & Cat(self._joins(m, lane, beat, leader) for lane in lanes), "mask")
+
+        same_line = Cat(other[OFFSET_BITS:] == address[OFFSET_BITS:] for other in beat.addresses)
+        # In local memory a line holds one piece of each of eight threads.
+        same_local_line = Cat(
+            (_piece(beat.addresses[lane]) == _piece(address)) & (leader.lane >> 3 == lane >> 3) for lane in lanes
+        )
+        eligible = pending & (~beat.faulty | leader.faulty.replicate(geometry.lanes))
+        mask = wire(m, eligible & same_line & (~beat.local | same_local_line), "mask")
         rest = wire(m, pending & ~mask, "rest")
         ends = wire(m, rest == 0, "ends")
 
@@ -86,19 +76,6 @@ class Coalescer(wiring.Component):
             touched |= out.span.mask[lane] << _piece(out.offsets[lane])
         m.d.comb += [self.o.p.eq(out), self.o.p.span.pieces.eq(touched)]
         return m
-
-    def _joins(self, m: Module, lane: int, beat: Any, leader: Any) -> Any:
-        m.submodules[f"matcher{lane}"] = matcher = replicated(_Matcher)
-        m.d.comb += [
-            matcher.address.eq(beat.addresses[lane]),
-            matcher.leader.eq(leader.address),
-            matcher.local.eq(beat.local[lane]),
-            # In local memory a line holds one piece of each of eight threads.
-            matcher.eligible.eq(
-                (~beat.faulty[lane] | leader.faulty) & (~beat.local[lane] | (leader.lane >> 3 == lane >> 3))
-            ),
-        ]
-        return matcher.o
 
     def _lead(self, m: Module, mask: Any, beat: Any, name: str) -> Any:
         bits = self._geometry.bank_bits

@@ -13,10 +13,10 @@ from amaranth.utils import exact_log2
 
 from baikal.arch.config import MEMORY_PORTS
 from baikal.hdl import axi
-from baikal.hdl.masks import index_of, lowest
+from baikal.hdl.masks import index_of
 from baikal.hdl.memory import layouts
 from baikal.hdl.memory.layouts import COUNT_BITS, LINE_BITS, OFFSET_BITS, PIECES, Geometry, port_of, reached, since
-from baikal.hdl.memory.parts import Completions, Queue, grants, register, select, wide_select
+from baikal.hdl.memory.parts import Completions, Queue, grants, register, report, select, wide_select
 from baikal.hdl.streams import delayed, flow, taken, wire
 
 
@@ -109,7 +109,6 @@ class Fetcher(wiring.Component):
                 wide_select(m, delayed(m, winner, f"last_winner{group}"), words, f"piece_for{group}")
             )
 
-        failed = wire(m, Cat(granted[port] & answers[port].p.failed for port in ports), "failed")
-        line = select(index_of(lowest(failed)), [target.p.line for target in targets])
-        m.d.sync += self.error.valid.eq(failed.any())
-        m.d.comb += self.error.p.eq(delayed(m, line, "failed_line"))
+        failed = Cat(granted[port] & answers[port].p.failed for port in ports)
+        lines = [delayed(m, target.p.line, f"answered_line{port}") for port, target in enumerate(targets)]
+        report(m, self.error, delayed(m, failed, "failed", reset=True), lines)

@@ -11,7 +11,7 @@ from baikal.arch.config import MEMORY_PORTS
 from baikal.hdl.emit import replicated
 from baikal.hdl.memory.layouts import COUNT_BITS
 from baikal.hdl.ram import Ram
-from baikal.hdl.streams import flow, wire
+from baikal.hdl.streams import delayed, flow, wire
 
 LUT_RAM_DEPTH = 32
 
@@ -108,18 +108,18 @@ class _FourWay(wiring.Component):
         return m
 
 
-def _four_way(m: Module, index: Any, values: Sequence[Any], name: str) -> Value:
-    m.submodules[name] = node = replicated(_FourWay, len(Value.cast(values[0])))
-    m.d.comb += [node.index.eq(index), *(pin.eq(value) for pin, value in zip(node.values, values[:4], strict=True))]
-    return node.o
-
-
 def wide_select(m: Module, index: Any, values: Sequence[Any], name: str) -> Value:
-    """`select` for wide values. Four ways fill one LUT a bit, and as modules of their own they stay that way."""
+    """`select` for wide values. Four ways fill one LUT a bit, and as modules of their own they stay that way.
+
+    Synthesis cannot see the depth inside, so this is not for the deepest paths.
+    """
     while len(values) >= 4:
-        count = len(values)
-        values = [_four_way(m, index, values[n:], f"{name}_{n}_of_{count}") for n in range(0, count, 4)]
-        index = index[2:]
+        nodes = [replicated(_FourWay, len(Value.cast(values[0]))) for _ in values[::4]]
+        for number, node in enumerate(nodes):
+            m.submodules[f"{name}_{number}_of_{len(values)}"] = node
+            m.d.comb += node.index.eq(index)
+            m.d.comb += [pin.eq(value) for pin, value in zip(node.values, values[4 * number :])]
+        values, index = [node.o for node in nodes], index[2:]
     return select(index, values)
 
 
@@ -127,7 +127,16 @@ def first_of(m: Module, mask: Any, values: Sequence[Any], name: str) -> Value:
     """The value of the lowest member of `mask`. Each four choose for themselves, which is shallower than an index."""
     while len(values) >= 4:
         count, fours = len(values), [mask[n : n + 4] for n in range(0, len(values), 4)]
-        indices = [Mux(four[0], 0, Mux(four[1], 1, Mux(four[2], 2, 3))) for four in fours]
-        values = [_four_way(m, index, values[4 * n :], f"{name}_{n}_of_{count}") for n, index in enumerate(indices)]
+        indices = [
+            wire(m, Mux(four[0], 0, Mux(four[1], 1, Mux(four[2], 2, 3))), f"{name}_{n}_of_{count}")
+            for n, four in enumerate(fours)
+        ]
+        values = [select(index, values[4 * n : 4 * n + 4]) for n, index in enumerate(indices)]
         mask = wire(m, Cat(four.any() for four in fours), f"{name}_of_{count}")
     return select(~mask[0], values)
+
+
+def report(m: Module, error: Any, failed: Any, lines: Sequence[Any]) -> None:
+    """Sends, in the next cycle, the line of one of the ports that have `failed`."""
+    m.d.sync += error.valid.eq(failed.any())
+    m.d.comb += error.p.eq(delayed(m, first_of(m, failed, lines, "first_failed"), "failed_line"))

@@ -26,7 +26,7 @@ from baikal.hdl.memory.layouts import (
     port_of,
     since,
 )
-from baikal.hdl.memory.parts import Completions, Queue, grants, register, select, wide_select
+from baikal.hdl.memory.parts import Completions, Queue, grants, register, report, select, wide_select
 from baikal.hdl.ram import Ram
 from baikal.hdl.streams import delayed, flow, taken, wire
 
@@ -129,9 +129,7 @@ class StoreBuffer(wiring.Component):
         self._read(m, ports, self._write(m))
 
         failed = wire(m, Cat(port.b.valid & (port.b.p.resp != axi.Response.OKAY) for port in self.ports), "failed")
-        line = select(index_of(lowest(failed)), [port.answered_line for port in ports])
-        m.d.sync += self.error.valid.eq(failed.any())
-        m.d.comb += self.error.p.eq(delayed(m, line, "failed_line"))
+        report(m, self.error, failed, [port.answered_line for port in ports])
         return m
 
     def _write(self, m: Module) -> list[Ram]:
