@@ -18,7 +18,7 @@ from baikal.sim import model
 from tests.programs.running import RECORDED_FLAGS, baikal, build
 from tests.ptx.library.kernels import assert_same, evaluate
 from tests.textures.cases import GROUPS
-from tests.textures.lookup import LINEAR, Lookup, files, results
+from tests.textures.lookup import LINEAR, SURFACE, Lookup, files, results
 
 HERE = Path(__file__).parent
 RECORDING = HERE / "recorded.npz"
@@ -120,6 +120,15 @@ def test_a_formatted_reduction_takes_its_sign_from_the_surface(dtype, greatest):
     heap, surface, texels = blank_surface(dtype, channels=1)
     evaluate("sured.p.max.1d.b32.trap [$i0, {row}], $i1;", [surface, np.int32([5, -1, 0])], [], heap=heap)
     assert texels.tolist() == greatest
+
+
+@pytest.mark.full
+def test_a_surface_of_odd_width_can_be_read_in_words(tmp_path):
+    texels, rows = np.arange(32 * 7, dtype=np.uint8).reshape(1, 32, 7, 1), np.arange(32, dtype=np.int32)
+    lookup = Lookup("", "suld.b.2d.b32.trap $r0, [$t, {0, $0}];", (rows,), (texels,), 2, flags=SURFACE)
+    program = build(write_program([lookup], tmp_path))
+    assert baikal("run", "--device", "model", program, tmp_path / "cases", tmp_path / "results").returncode == 0
+    assert (np.fromfile(tmp_path / "results", np.uint8).reshape(32, 16)[:, :4] == texels[0, :, :4, 0]).all()
 
 
 def blank_surface(dtype, channels):

@@ -22,6 +22,7 @@ MAX_BUFFER_TEXELS = 1 << 28
 PITCH_ALIGNMENT = 32
 
 _LAYERED, _SURFACE, _CUBEMAP, _GATHER = 1, 2, 4, 8
+_WIDEST_ACCESS_BYTES = 16
 _FACES = 6
 _INT, _FLOAT = ctypes.c_uint32, ctypes.c_float
 
@@ -95,7 +96,7 @@ class Textures:
         shapes, size_bytes = [], 0
         for n in range(count):
             x, y, z = max(width >> n, 1), max(height >> n, 1), max(depth >> n if shrinks else depth, 1)
-            row_bytes = x * texel.texel_bytes
+            row_bytes = round_up(x * texel.texel_bytes, _WIDEST_ACCESS_BYTES if flags & _SURFACE else 1)
             shapes.append(Level(size_bytes, row_bytes, row_bytes * y, x, y, z))
             size_bytes += round_up(row_bytes * y * z, ALLOCATION_ALIGNMENT)
         base = self._memory.reserve(size_bytes)

@@ -47,7 +47,7 @@ PARTS = (
 def expand(statement: Statement, predicates: frozenset[int] = frozenset()) -> str | None:
     """The template for a statement, whose operands at `predicates` are `.pred` registers; None if there is none."""
     found = find_form(statement.opcode, statement.modifiers, len(statement.operands))
-    return found and found.expander(Use(statement, predicates))
+    return found.expander(Use(statement, predicates)) if found else None
 
 
 def routine(name: str) -> str | None:

@@ -14,7 +14,7 @@ _PHASE = 1 << 63
 
 @form(f"cp.async.ca|cg.{_SHARED}.global.{_HINTS} [d], [a], size, source?, policy?")
 def copy(use: Use) -> str | None:
-    size = use.literal(2)
+    size = use.literal(2) or 0
     if size not in ((16,) if "cg" in use else (4, 8, 16)):
         return None
     words = [f"w{index}" for index in range(size // 4)]

@@ -94,8 +94,9 @@ def compare(use: Use) -> str | None:
     packed = use.bits == 32
     if packed != isinstance(use.statement.operands[0], Pair):
         return None
-    text = _REGISTERS
+    combines = use.choice(BOOLEAN)
+    text = _REGISTERS + when(combines, ".reg .pred other; mov.pred other, $3;")
     for high, result in enumerate(("$0_0", "$0_1") if packed else ("$0",)):
         text += _widen(use, "ab", bool(high))
-        text += f"setp{use.keep(f'{FLOAT_TEST}|{BOOLEAN}')}.f32 {result}, a, b{when(use.choice(BOOLEAN), ', $3')};"
+        text += f"setp{use.keep(f'{FLOAT_TEST}|{BOOLEAN}')}.f32 {result}, a, b{when(combines, ', other')};"
     return text
