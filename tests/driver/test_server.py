@@ -67,7 +67,7 @@ def test_a_program_that_leaves_gives_everything_back(connect):
     _, free_bytes, _ = call(second, "memory_info")
     assert call(first, "allocate", free_bytes, Kind.DEVICE, 0)[0] == Error.SUCCESS
     assert call(second, "allocate", 1, Kind.DEVICE, 0) == (Error.MEMORY_ALLOCATION,)
-    for _ in range(8):
+    for _ in range(6):
         assert call(first, "stage", protocol.STAGING_CHUNK_BYTES, 0, LEGACY)[0] == Error.SUCCESS
     first.close()
     assert call(second, "stage", protocol.STAGING_CHUNK_BYTES, 0, LEGACY)[0] == Error.SUCCESS

@@ -13,15 +13,8 @@ UNSUPPORTED = {
     "matrix/wmma_f16",
     "matrix/wmma_int8",
     "memory/host_register",
-    "streams/capture_fork_join",
-    "streams/graph_300_nodes",
-    "streams/graph_diamond",
-    "streams/graph_update",
-    "workloads/resnet_block_graph",
 }
 """These use something that Baikal refuses."""
-UNSUPPORTED_PRIORITIES = {"streams/priorities"}
-"""It prints whether there is more than one priority."""
 QUICK = {
     "api/arrays",
     "api/kernel_attributes",
@@ -36,13 +29,13 @@ QUICK = {
     "language/device_assert",
     "language/recursion",
     "language/symbols",
+    "streams/capture_fork_join",
     "streams/event_ordering",
+    "streams/graph_diamond",
     "streams/host_functions",
     "streams/legacy_default_stream",
 }
-PROGRAMS = sorted(
-    {f"{source.parent.name}/{source.stem}" for source in HERE.glob("*/*.cu")} - UNSUPPORTED - UNSUPPORTED_PRIORITIES
-)
+PROGRAMS = sorted({f"{source.parent.name}/{source.stem}" for source in HERE.glob("*/*.cu")} - UNSUPPORTED)
 BUILDS = {
     "defaults": ("-cudart", "shared"),
     "debug": ("-arch=compute_87", "-G"),

@@ -12,7 +12,14 @@ _API_HEADERS = ("cuda_runtime_api.h", "cuda_profiler_api.h", "cuda_*_interop.h")
 _CONSTANTS = {
     config: ("URGENT",),
     window: ("WINDOW_BYTES", "HEAP_BASE"),
-    protocol: ("STAGING_CHUNK_BYTES", "ALLOCATION_ALIGNMENT", "COMPUTE_CAPABILITY", "MAX_GRID_X", "MAX_GRID_YZ"),
+    protocol: (
+        "STAGING_CHUNK_BYTES",
+        "ALLOCATION_ALIGNMENT",
+        "COMPUTE_CAPABILITY",
+        "MAX_GRID_X",
+        "MAX_GRID_YZ",
+        "INTERNAL_STREAM",
+    ),
 }
 
 
@@ -46,7 +53,9 @@ def _stubs(number: int, request: Request) -> Iterator[str]:
     yield "    return cudaSuccess;\n}"
     if not request.results:
         yield f"static inline cudaError_t post_{request.name}({', '.join(arguments) or 'void'}) {{\n{prepare}"
-        handles = ", ".join(field.name for field in request.arguments if field.name in ("stream", "event"))
+        handles = ", ".join(
+            field.name for field in request.arguments if field.name in ("stream", "event", "executable")
+        )
         if "stream" in handles:
             yield "    TRY(pace(stream));"
         yield f"    const void *handles_[] = {{{handles}}};"

@@ -81,6 +81,8 @@ class Connection:
         context = self._session.context
         if request.name not in protocol.DESPITE_STICKY_ERROR:
             require(not context.streams.owner.error, context.streams.owner.error)
+        if request.name in protocol.UNSAFE_IN_CAPTURE:
+            context.captures.check_unsafe_call()
         result = getattr(getattr(context, request.part), request.name)(*request.decode(payload))
         return (yield from result) if isinstance(result, Generator) else result
 

@@ -1,16 +1,28 @@
 """Events. One that is timed is a timestamp command; any other only remembers its stream's frontier."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from baikal.arch.commands import Timestamp
 from baikal.driver.errors import CudaError, Error, require
 from baikal.driver.handles import Handles
-from baikal.driver.streams import Capture, Streams, Waiting
+from baikal.driver.streams import Capture, Stream, Streams, Waiting
 from baikal.driver.work import Operation, Work, latest
 
 _BLOCKING_SYNC, _DISABLE_TIMING, _INTERPROCESS = 1, 2, 4
 _EXTERNAL = 1
+
+
+class EventRecord(NamedTuple):
+    """A node of a graph."""
+
+    event: int
+
+
+class EventWait(NamedTuple):
+    """A node of a graph."""
+
+    event: int
 
 
 @dataclass(eq=False)
@@ -38,7 +50,9 @@ class Events:
 
     def record_event(self, event: int, stream: int, flags: int) -> None:
         found, target = self.handles[event], self._streams.find(stream)
-        _check_flags(flags, target.capture)
+        if capture := _external(flags, target):
+            capture.add(target, EventRecord(event))
+            return
         if target.capture:
             found.mark = target.capture.mark(target)
         elif found.timed:
@@ -50,8 +64,9 @@ class Events:
 
     def wait_event(self, stream: int, event: int, flags: int) -> None:
         waiter, found = self._streams.find(stream), self.handles[event]
-        _check_flags(flags, waiter.capture)
-        if found.capture:
+        if capture := _external(flags, waiter):
+            capture.add(waiter, EventWait(event))
+        elif found.capture:
             found.capture.join(waiter, found.mark)
         elif not waiter.capture:
             self._streams.advance(waiter, latest([*self._streams.predecessors(waiter), *found.works]))
@@ -85,8 +100,8 @@ class Events:
         return event
 
 
-def _check_flags(flags: int, capture: Capture | None) -> None:
+def _external(flags: int, stream: Stream) -> Capture | None:
+    """The capture that is to have a node for the event, rather than an edge."""
     require(not flags & ~_EXTERNAL)
-    if flags:
-        require(capture, Error.ILLEGAL_STATE)
-        raise CudaError(Error.NOT_SUPPORTED, "capturing an external event is not supported")
+    require(stream.capture or not flags, Error.ILLEGAL_STATE)
+    return stream.capture if flags else None

@@ -17,12 +17,12 @@ class HostCalls:
     def add(self, function: HostFunction, status: Error, returned: Action) -> None:
         self._due.append((function, status, returned))
 
-    def next_host_call(self, returned: int) -> Waiting[tuple[int, ...]]:
+    def next_host_call(self, returned: int) -> Waiting[tuple[int | bytes, ...]]:
         """`returned` is the number of the call that this worker has just made, or 0."""
         if returned:
             self._running.pop(returned)()
         while not self._due:
             yield lambda: self._due
-        (function, data, stream), status, action = self._due.popleft()
+        (function, data, stream, copy), status, action = self._due.popleft()
         self._running[number := next(self._numbers)] = action
-        return number, function, data, stream is not None, stream or 0, status
+        return number, function, data, stream is not None, stream or 0, status, copy

@@ -45,6 +45,8 @@ class Module:
 class Function:
     module: Module
     entry: ptx.Entry
+    stub: int
+    """Its address in the program."""
     kernels: dict[Shape | None, Kernel | RefusalError] = field(default_factory=dict)
     max_dynamic_bytes: int | None = None
     """None until the program sets it."""
@@ -80,12 +82,12 @@ class Modules:
         unloaded = self._modules.pop(module)
         self._streams.when_idle(lambda: self._release(unloaded))
 
-    def find_function(self, module: int, name: bytes) -> tuple[int, int, bytes]:
+    def find_function(self, module: int, name: bytes, stub: int) -> tuple[int, int, bytes]:
         found = self._modules[module]
         if not (entry := found.linked.kernels.get(text := name.decode(errors="replace"))):
             raise RefusalError(Error.NO_KERNEL_IMAGE_FOR_DEVICE, f"the object with kernel {text} {fatbin.NO_PTX}")
         places = b"".join(struct.pack("<2I", place.offset, place.size_bytes) for place in entry.parameters)
-        return self.functions.add(Function(found, entry)), entry.parameter_bytes, places
+        return self.functions.add(Function(found, entry, stub)), entry.parameter_bytes, places
 
     def find_variable(self, module: int, name: bytes) -> tuple[int, int]:
         found, key = self._modules[module], name.decode(errors="replace")

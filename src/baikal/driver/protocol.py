@@ -28,6 +28,8 @@ COMPUTE_CAPABILITY = 87
 MAX_GRID_X = (1 << 31) - 1
 MAX_GRID_YZ = 65535
 MAX_BLOCK_Z = 64
+INTERNAL_STREAM = 3
+"""Where the library makes a graph's copies of pageable memory. CUDA has taken the handles below it."""
 
 
 class Kind(enum.IntEnum):
@@ -78,6 +80,7 @@ def encode(values: Values) -> bytes:
 _ROWS = "size_t width, size_t height, void *stream"
 _BOX = "void *destination, size_t pitch, size_t slice_bytes"
 _EXTENT = "size_t width, size_t height, size_t depth, void *stream"
+_CONTENT = "int kind, Bytes words, Bytes parameters"
 _TABLE = {
     "session": (
         "open(void *window) -> size_t staging_offset, size_t staging_bytes",
@@ -107,7 +110,8 @@ _TABLE = {
     "modules": (
         "load_module(Bytes containers) -> uint64_t module",
         "unload_module(uint64_t module)",
-        "find_function(uint64_t module, Bytes name) -> uint64_t function, size_t parameter_bytes, Bytes places",
+        "find_function(uint64_t module, Bytes name, const void *stub)"
+        " -> uint64_t function, size_t parameter_bytes, Bytes places",
         "find_variable(uint64_t module, Bytes name) -> void *address, size_t size_bytes",
         "describe_function(uint64_t function) -> size_t shared_bytes, size_t constant_bytes, size_t local_bytes,"
         " int max_threads, int registers, int target, int max_dynamic_bytes, int carveout",
@@ -132,7 +136,8 @@ _TABLE = {
     ),
     "host_calls": (
         "next_host_call(uint64_t returned)"
-        " -> uint64_t number, void *function, void *data, int is_callback, cudaStream_t stream, int status",
+        " -> uint64_t number, void *function, void *data, int is_callback, cudaStream_t stream, int status,"
+        " Bytes copy",
     ),
     "events": (
         "create_event(unsigned flags) -> cudaEvent_t event",
@@ -154,6 +159,38 @@ _TABLE = {
         "trim_pool(void *pool, size_t keep_bytes)",
         "pool_attribute(void *pool, int attribute) -> uint64_t value",
         "set_pool_attribute(void *pool, int attribute, uint64_t value)",
+    ),
+    "templates": (
+        "create_graph(unsigned flags) -> cudaGraph_t graph",
+        "clone_graph(void *original) -> cudaGraph_t clone",
+        "destroy_graph(void *graph)",
+        "find_in_clone(void *original, void *clone) -> cudaGraphNode_t node",
+        f"add_node(void *graph, Bytes predecessors, {_CONTENT}) -> cudaGraphNode_t node",
+        f"set_node(void *node, {_CONTENT})",
+        "describe_node(void *node) -> int kind, Bytes content",
+        "destroy_node(void *node)",
+        "change_edges(void *graph, Bytes sources, Bytes targets, int present)",
+        "list_nodes(void *graph, int only_roots) -> Bytes nodes",
+        "list_edges(void *graph, int targets) -> Bytes nodes",
+        "list_neighbours(void *node, int successors) -> Bytes nodes",
+    ),
+    "executables": (
+        "instantiate(void *graph, uint64_t flags) -> cudaGraphExec_t executable",
+        "destroy_executable(void *executable)",
+        "executable_flags(void *executable) -> unsigned long long flags",
+        "prepare_graph(void *executable, void *stream)",
+        "launch_graph(void *executable, void *stream)",
+        f"set_executable_node(void *executable, void *node, {_CONTENT})",
+        "update_executable(void *executable, void *graph) -> int verdict, cudaGraphNode_t node, cudaGraphNode_t before",
+        "enable_node(void *executable, void *node, unsigned enabled)",
+        "node_enabled(void *executable, void *node) -> unsigned enabled",
+    ),
+    "captures": (
+        "begin_capture(void *stream, int mode, void *graph, Bytes predecessors)",
+        "end_capture(void *stream) -> cudaGraph_t graph",
+        "describe_capture(void *stream) -> int status, unsigned long long identity, cudaGraph_t graph, Bytes frontier",
+        "redirect_capture(void *stream, Bytes predecessors, unsigned replace)",
+        "exchange_capture_mode(int mode) -> int previous",
     ),
     "textures": (
         "create_array(Bytes descriptor, size_t width, size_t height, size_t depth, unsigned levels, unsigned flags)"
@@ -190,4 +227,6 @@ SYNCHRONISING = frozenset({"synchronize", "drain", "synchronize_stream", "synchr
 """These also report the failure of an earlier posted request."""
 PRINTING = SYNCHRONISING | {"query_stream", "query_event", "download", "reset", "unload_module"}
 """Before the reply to these comes what kernels have printed. A program unloads its modules as it exits."""
+UNSAFE_IN_CAPTURE = frozenset({"allocate", "drain", "create_array", "destroy_array"})
+"""A graph would not repeat these, so a capture forbids them unless its mode says otherwise."""
 DESPITE_STICKY_ERROR = frozenset({"describe_device", "attribute", "reset", "refuse", "next_host_call", "unload_module"})

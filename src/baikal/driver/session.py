@@ -9,6 +9,7 @@ from baikal.driver.attributes import attributes
 from baikal.driver.device import Device
 from baikal.driver.errors import Error, Log, RefusalError, require
 from baikal.driver.events import Events
+from baikal.driver.graphs import Captures, Executables, Templates
 from baikal.driver.host_calls import HostCalls
 from baikal.driver.launcher import Launcher
 from baikal.driver.memory import Memory
@@ -48,13 +49,16 @@ class Context:
         self.services = Services(self.memory, shared.log, session.write)
         self.modules = Modules(device, self.memory, self.streams, session.program, shared.kernel_cache)
         self.launcher = Launcher(device.config, self.memory, self.streams, self.modules, self.services)
+        self.templates = Templates(self.modules, self.launcher, self.events)
+        self.captures = Captures(self.streams, self.templates)
+        self.executables = Executables(device, self.streams, self.events, self.launcher, self.transfers, self.templates)
 
         owner = self.streams.owner
         owner.collect_output = self.services.collect_output
         owner.call_host = lambda function, returned: self.host_calls.add(function, owner.error, returned)
 
     def close(self) -> None:
-        for part in (self.streams, self.transfers, self.modules, self.memory):
+        for part in (self.streams, self.executables, self.transfers, self.modules, self.memory):
             part.close()
 
 

@@ -16,6 +16,7 @@ from baikal.arch.commands import HostCall
 from baikal.arch.config import URGENT
 from baikal.driver.errors import CudaError, Error, require
 from baikal.driver.handles import Handles
+from baikal.driver.protocol import INTERNAL_STREAM
 from baikal.driver.queue import Queue
 from baikal.driver.work import Action, Chain, HostFunction, Operation, Owner, Work, latest
 
@@ -34,8 +35,8 @@ _identities = itertools.count(1)
 class Capture(Protocol):
     """Takes the place of the queue for the streams whose `capture` it is."""
 
-    def add(self, stream: Stream, operations: Sequence[Operation]) -> None:
-        """Takes over the operations of one call, which run in order."""
+    def add(self, stream: Stream, content: Any) -> None:
+        """Takes what one call describes, such as the `origin` of its operations."""
 
     def mark(self, stream: Stream) -> Any:
         """What an event that is recorded now stands for."""
@@ -45,6 +46,9 @@ class Capture(Protocol):
 
     def invalidate(self) -> None:
         """The program has done something that a capture forbids."""
+
+    def leave(self, stream: Stream) -> None:
+        """The stream has been destroyed."""
 
 
 @dataclass(eq=False)
@@ -67,6 +71,7 @@ class Streams:
         self.after_wait: list[Action] = []
         """Called when a wait of the program's is over."""
         self._legacy = Stream(Chain(self.owner))
+        self._internal = Stream(Chain(self.owner, paging=True), NON_BLOCKING)
         self._per_thread: dict[int, Stream] = {}
         self._streams = Handles[Stream]()
         self._blocking: set[Stream] = set()
@@ -77,6 +82,8 @@ class Streams:
     def find(self, stream: int) -> Stream:
         if stream == LEGACY:
             return self._legacy
+        if stream == INTERNAL_STREAM:
+            return self._internal
         if stream != PER_THREAD:
             return self._streams[stream]
         if self.thread not in self._per_thread:
@@ -87,7 +94,9 @@ class Streams:
     def submit(self, stream: Stream, *operations: Operation) -> None:
         """Takes over the operations of one call, and runs them in the stream's order; or has them captured."""
         if stream.capture:
-            stream.capture.add(stream, operations)
+            for operation in operations:
+                operation.release()
+            stream.capture.add(stream, operations[0].origin)
             return
         for operation in operations:
             self.append(stream, Work([operation], afterwards=[operation.release]))
@@ -183,8 +192,7 @@ class Streams:
     def destroy_stream(self, stream: int) -> None:
         found = self._streams.pop(stream)
         if found.capture:
-            found.capture.invalidate()
-            self.capturing.discard(found)
+            found.capture.leave(found)
         self.after(found.frontier, lambda: self._blocking.discard(found))
 
     def describe_stream(self, stream: int) -> tuple[int, int, int]:

@@ -1,16 +1,18 @@
 """Copies and fills, all made by the DMA engine. Pageable memory passes through staging, which the program maps."""
 
 import functools
+import struct
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from baikal.arch.commands import Copy, Fill, Flag
+from baikal.arch.commands import Copy, Fill, Flag, HostCall
+from baikal.arch.window import WINDOW_BYTES
 from baikal.driver.device import BURST_BYTES, Device
 from baikal.driver.errors import require
 from baikal.driver.memory import Memory
-from baikal.driver.protocol import STAGING_CHUNK_BYTES
+from baikal.driver.protocol import INTERNAL_STREAM, STAGING_CHUNK_BYTES
 from baikal.driver.streams import Streams, Waiting
-from baikal.driver.work import Operation, Work
+from baikal.driver.work import HostFunction, Operation, Work
 
 
 class Box(NamedTuple):
@@ -38,6 +40,7 @@ class Filling(NamedTuple):
     destination: Box
     pattern: int
     extent: Extent
+    element_bytes: int = 1
 
 
 class Transfers:
@@ -46,6 +49,10 @@ class Transfers:
         self._staged: set[int] = set()
 
     def describe_copy(self, copying: Copying) -> list[Operation]:
+        """Only a graph has copies of pageable memory described: the program must make them when their turn comes."""
+        if not all(0 <= end.address - self._memory.window < WINDOW_BYTES for end in copying[:2]):
+            words = struct.pack("<9Q", *copying.destination, *copying.source, *copying.extent)
+            return [Operation(HostCall(), host_function=HostFunction(0, 0, copy=words), origin=copying)]
         ends = self._in_window(copying.destination), self._in_window(copying.source)
         return [Operation(command, origin=copying) for command in _copies(*ends, copying.extent)]
 
@@ -71,7 +78,9 @@ class Transfers:
         require(size_bytes <= STAGING_CHUNK_BYTES)
         self._streams.predecessors(self._streams.uncaptured(stream))  # the copy itself must not fail
         skew, staging = counterpart % BURST_BYTES, self._device.staging
-        while (block := staging.allocate(skew + size_bytes)) is None:
+        # Uploads that are queued behind a graph must leave room for the graph's own.
+        needed = size_bytes + (0 if stream == INTERNAL_STREAM else STAGING_CHUNK_BYTES + BURST_BYTES)
+        while staging.free_bytes < needed or (block := staging.allocate(skew + size_bytes)) is None:
             yield functools.partial(lambda before: staging.free_bytes != before, staging.free_bytes)
         self._staged.add(block + skew)
         return block + skew

@@ -23,6 +23,8 @@ class HostFunction(NamedTuple):
     data: int
     stream: int | None = None
     """For a stream callback, the handle that it is given. A callback is also called after an error."""
+    copy: bytes = b""
+    """If there is no function: a copy of pageable memory, which the library is to make."""
 
 
 @dataclass(eq=False)
@@ -75,7 +77,7 @@ class Chain:
     owner: Owner
     priority: int = 0
     paging: bool = False
-    """Whether it may take the last hardware queue, and pass other owners that wait: parked kernels depend on it."""
+    """Whether it may take the last hardware queue, and pass other owners that wait: work on the device needs it."""
     backlog: deque[Work] = field(default_factory=deque)
 
 

@@ -1,21 +1,5 @@
-// Each function is a scenario, chosen by the first argument. A scenario that needs concurrency hangs without it.
-#include <algorithm>
-#include <atomic>
-#include <map>
-#include <string>
-#include <thread>
-
-#include "../../programs/support.h"
-
-#define EXPECT(condition) ((condition) || (printf("line %d: %s\n", __LINE__, #condition), exit(1), 0))
-
-__global__ void await(volatile int *flag, int value) {
-    while (*flag != value) {}
-}
-
-__global__ void set(volatile int *flag, int value) { *flag = value; }
-
-__global__ void mix(unsigned *to, const unsigned *from, unsigned key) { *to = *to * 31 + *from + key; }
+// Scenarios for streams. One that needs concurrency hangs without it.
+#include "scenarios.h"
 
 // Its array is indexed at run time, and so lies in local memory while the kernel waits for its partner.
 template <int N> __global__ void hoard(volatile int *mine, volatile int *theirs, int *wrong) {
@@ -28,29 +12,6 @@ template <int N> __global__ void hoard(volatile int *mine, volatile int *theirs,
 }
 
 __global__ void say(int what) { printf("%d\n", what); }
-
-static cudaStream_t makeStream(int priority = 0, unsigned flags = cudaStreamNonBlocking) {
-    cudaStream_t stream;
-    CHECK(cudaStreamCreateWithPriority(&stream, flags, priority));
-    return stream;
-}
-
-static int *flags(int count) {
-    int *pointer = deviceZeros<int>(count);
-    finish();
-    return pointer;
-}
-
-struct Gate {
-    std::atomic<bool> open{false};
-
-    void hold(cudaStream_t stream) {
-        auto wait = [](void *gate) {
-            while (!static_cast<Gate *>(gate)->open) std::this_thread::sleep_for(std::chrono::milliseconds(1));
-        };
-        CHECK(cudaLaunchHostFunc(stream, wait, this));
-    }
-};
 
 static void kernels_overlap() {
     int *flag = flags(3);
@@ -289,10 +250,8 @@ static void pools() {
     CHECK(cudaMallocAsync(&a, 3 * size, first));
 }
 
-#define SCENARIO(name) {#name, name}
-
 int main(int, char **argv) {
-    const std::map<std::string, void (*)()> scenarios = {
+    return play(argv[1], {
         SCENARIO(kernels_overlap),
         SCENARIO(copies_overlap_kernels),
         SCENARIO(held_streams_block_no_other),
@@ -307,8 +266,5 @@ int main(int, char **argv) {
         SCENARIO(printing_from_streams),
         SCENARIO(boxes),
         SCENARIO(pools),
-    };
-    scenarios.at(argv[1])();
-    finish();
-    printf("done\n");
+    });
 }

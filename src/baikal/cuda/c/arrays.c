@@ -69,18 +69,24 @@ cudaError_t copy_places(Place to, Place from, struct cudaExtent extent, enum cud
 }
 
 // Where an array takes part, the width and that array's x count its elements.
-cudaError_t copy_3d(const struct cudaMemcpy3DParms *p, Order order) {
+cudaError_t resolve_3d(const struct cudaMemcpy3DParms *p, Pitched *to, Pitched *from, struct cudaExtent *extent) {
     REQUIRE(p && !p->dstArray != !p->dstPtr.ptr && !p->srcArray != !p->srcPtr.ptr, cudaErrorInvalidValue);
     Place ends[] = {{p->dstArray, p->dstPos, p->dstPtr}, {p->srcArray, p->srcPos, p->srcPtr}};
-    struct cudaExtent extent = p->extent;
+    *extent = p->extent;
     for (Place *end = ends; end < ends + LENGTH(ends); end++) {
         Array array;
         if (!end->array) continue;
         TRY(describe(end->array, &array));
         end->position.x *= element_bytes(array);
-        extent.width = p->extent.width * element_bytes(array);
+        extent->width = p->extent.width * element_bytes(array);
     }
-    return copy_places(ends[0], ends[1], extent, p->kind, order);
+    return THEN(locate(ends[0], *extent, to), locate(ends[1], *extent, from));
+}
+
+cudaError_t copy_3d(const struct cudaMemcpy3DParms *parameters, Order order) {
+    Pitched to, from;
+    struct cudaExtent extent;
+    return THEN(resolve_3d(parameters, &to, &from, &extent), copy(to, from, extent, parameters->kind, order));
 }
 
 // Copies bytes that run on from row to row of an array.

@@ -224,6 +224,8 @@ cudaError_t connect_driver(void) {
     return broken;
 }
 
+bool cautious(void) { return state; }
+
 bool connected(void) { return staging_base && !broken; }
 
 bool in_window(const void *address) { return window && (uintptr_t)address - (uintptr_t)window < WINDOW_BYTES; }

@@ -31,7 +31,7 @@ typedef struct {
 
 typedef struct {
     uint32_t number;
-    Bytes words, contents[2];
+    Bytes words, contents[3];
 } Request;
 
 // Connects on first use: a program may call from a static constructor, before any of ours has run.
@@ -50,6 +50,9 @@ void forget_handle(const void *handle);
 
 // Waits for the reply, while other threads go on. The caller frees `rest`, which is what follows the results.
 cudaError_t call(Request request, uint64_t *results, size_t count, Bytes *rest);
+
+// Whether the driver's latest reply told of a capture or of a sticky error.
+bool cautious(void);
 
 // Whether an address lies in the context's window, where device pointers point.
 bool in_window(const void *address);

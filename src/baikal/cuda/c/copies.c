@@ -1,4 +1,5 @@
 // Copies and fills of up to three dimensions. The device cannot reach pageable memory, which goes by way of staging.
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -72,20 +73,37 @@ static cudaError_t in_chunks(Move *move, End to, End from, struct cudaExtent ext
     return cudaSuccess;
 }
 
+static cudaError_t check_ends(End *to, End *from, Pitched to_pointer, Pitched from_pointer, struct cudaExtent extent,
+                              enum cudaMemcpyKind kind) {
+    TRY(check(to, to_pointer, extent, kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToDevice));
+    return check(from, from_pointer, extent, kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice);
+}
+
+static bool is_captured(cudaStream_t stream) {
+    int status;
+    Bytes nodes;
+    if (!cautious() || driver_describe_capture(stream, &status, &(unsigned long long){0}, &(cudaGraph_t){0}, &nodes))
+        return false;
+    free((void *)nodes.data);
+    return status;
+}
+
 cudaError_t copy(Pitched to_pointer, Pitched from_pointer, struct cudaExtent extent, enum cudaMemcpyKind kind,
                  Order order) {
     End to, from;
     REQUIRE((unsigned)kind <= cudaMemcpyDefault, cudaErrorInvalidMemcpyDirection);
     TRY(connect_driver());
     if (is_empty(extent)) return cudaSuccess;
-    TRY(check(&to, to_pointer, extent, kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToDevice));
-    TRY(check(&from, from_pointer, extent, kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice));
-    if (!to.kind) return in_chunks(from.kind ? download : on_host, to, from, extent, order.stream);
+    TRY(check_ends(&to, &from, to_pointer, from_pointer, extent, kind));
 
     // Which copies wait, and when, is as CUDA documents it.
-    if (from.kind) {
+    bool pageable = !to.kind || !from.kind;
+    if (!pageable || (order.async && is_captured(order.stream))) {
+        if (pageable) TRY(start_worker());
         TRY(post_copy(to.address, to.pitch, to.slice, from.address, from.pitch, from.slice, extent.width, extent.height,
                       extent.depth, order.stream));
+    } else if (!to.kind) {
+        return in_chunks(from.kind ? download : on_host, to, from, extent, order.stream);
     } else {
         if (!order.async) TRY(driver_synchronize_stream(order.stream));
         TRY(in_chunks(upload, to, from, extent, order.stream));
@@ -94,23 +112,53 @@ cudaError_t copy(Pitched to_pointer, Pitched from_pointer, struct cudaExtent ext
     return must_wait ? driver_synchronize_stream(order.stream) : cudaSuccess;
 }
 
-cudaError_t copy_symbol(const void *symbol, size_t offset, void *other, size_t size, bool to_symbol,
-                        enum cudaMemcpyKind kind, Order order) {
+// In a graph, a copy with pageable memory at either end is a host function, which calls `run_graph_copy`.
+cudaError_t check_graph_copy(Pitched to_pointer, Pitched from_pointer, struct cudaExtent extent,
+                             enum cudaMemcpyKind kind) {
+    End to, from;
+    REQUIRE((unsigned)kind <= cudaMemcpyDefault, cudaErrorInvalidMemcpyDirection);
+    TRY(THEN(connect_driver(), check_ends(&to, &from, to_pointer, from_pointer, extent, kind)));
+    return to.kind && from.kind ? cudaSuccess : start_worker();
+}
+
+// It can fail only if the context has, which the program learns when it waits.
+void run_graph_copy(const uint64_t words[9]) {
+    const cudaStream_t stream = (cudaStream_t)INTERNAL_STREAM;
+    End to = {(char *)words[0], words[1], words[2]}, from = {(char *)words[3], words[4], words[5]};
+    Move *move = in_window(to.address) ? upload : in_window(from.address) ? download : on_host;
+    if (!in_chunks(move, to, from, (struct cudaExtent){words[6], words[7], words[8]}, stream))
+        driver_synchronize_stream(stream);
+}
+
+cudaError_t resolve_symbol(const void *symbol, size_t offset, size_t size, bool to_symbol, enum cudaMemcpyKind kind,
+                           Pitched *variable) {
     void *base;
     size_t symbol_size;
     TRY(find_variable(symbol, &base, &symbol_size));
     REQUIRE(offset <= symbol_size && size <= symbol_size - offset, cudaErrorInvalidValue);
     REQUIRE(kind != cudaMemcpyHostToHost && kind != (to_symbol ? cudaMemcpyDeviceToHost : cudaMemcpyHostToDevice),
             cudaErrorInvalidMemcpyDirection);
-    Pitched variable = ROWS((char *)base + offset, size), memory = ROWS(other, size);
+    return GIVE(variable, ROWS((char *)base + offset, size));
+}
+
+cudaError_t copy_symbol(const void *symbol, size_t offset, void *other, size_t size, bool to_symbol,
+                        enum cudaMemcpyKind kind, Order order) {
+    Pitched variable, memory = ROWS(other, size);
+    TRY(resolve_symbol(symbol, offset, size, to_symbol, kind, &variable));
     return copy(to_symbol ? variable : memory, to_symbol ? memory : variable, EXTENT(size, 1), kind, order);
 }
+
+static cudaError_t check_filled(End *to, Pitched pointer, struct cudaExtent extent) {
+    cudaError_t status = check(to, pointer, extent, true);
+    return status == cudaErrorInvalidPitchValue ? cudaErrorInvalidValue : status;
+}
+
+cudaError_t check_fill(Pitched pointer, struct cudaExtent extent) { return check_filled(&(End){0}, pointer, extent); }
 
 cudaError_t fill(Pitched pointer, int value, struct cudaExtent extent, Order order) {
     End to;
     if (is_empty(extent)) return connect_driver();
-    cudaError_t status = check(&to, pointer, extent, true);
-    TRY(status == cudaErrorInvalidPitchValue ? cudaErrorInvalidValue : status);
+    TRY(check_filled(&to, pointer, extent));
     unsigned pattern = (uint8_t)value * 0x01010101u;
     TRY(post_fill(to.address, to.pitch, to.slice, pattern, extent.width, extent.height, extent.depth, order.stream));
     return !order.async && host_reaches(to) ? driver_synchronize_stream(order.stream) : cudaSuccess;

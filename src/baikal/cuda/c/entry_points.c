@@ -1,27 +1,6 @@
 // The table of the runtime API. The compiler checks each row against the toolkit's own declaration. Every other
 // function that the toolkit declares is generated, and says that it is not supported.
-#pragma GCC visibility push(default)
-#include <cuda_runtime_api.h>
-#pragma GCC visibility pop
-
-#include "runtime.h"
-
-#define EXPORT __attribute__((visibility("default")))
-#define LIST(...) __VA_ARGS__
-
-#define API(name, parameters, status) \
-    EXPORT cudaError_t name parameters { return remember(status); }
-
-// A function and its twin for `--default-stream per-thread`. They differ in what the null stream means.
-#define ON_STREAM(name, parameters, status, meaning) \
-    EXPORT cudaError_t name parameters {             \
-        const cudaStream_t default_stream = meaning; \
-        return remember(status);                     \
-    }
-#define TWINS(name, suffix, parameters, status)           \
-    ON_STREAM(name, parameters, status, cudaStreamLegacy) \
-    ON_STREAM(name##suffix, parameters, status, cudaStreamPerThread)
-#define STREAM (stream ? stream : default_stream)
+#include "table.h"
 
 // A copy or fill, its `Async` form, and their twins.
 #define WITH_ORDER(stream, async, status) ({ Order order = {stream, async}; status; })
@@ -130,7 +109,6 @@ API(cudaStreamCreateWithPriority, (cudaStream_t *stream, unsigned flags, int pri
     driver_create_stream(flags, priority, stream))
 API(cudaDeviceGetStreamPriorityRange, (int *least, int *greatest), priority_range(least, greatest))
 API(cudaStreamDestroy, (cudaStream_t stream), (forget_handle(stream), driver_destroy_stream(stream)))
-#define ANY(type) (&(type){0})
 TWINS(cudaStreamGetFlags, _ptsz, (cudaStream_t stream, unsigned *flags),
       driver_describe_stream(STREAM, flags, ANY(int), ANY(unsigned long long)))
 TWINS(cudaStreamGetPriority, _ptsz, (cudaStream_t stream, int *priority),

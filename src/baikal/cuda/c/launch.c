@@ -30,14 +30,19 @@ static bool sure_to_be_accepted(dim3 grid, Shape shape, Shape accepted) {
            grid.z - 1 < MAX_GRID_YZ;
 }
 
+cudaError_t pack_parameters(char *parameters, const Function *function, void **arguments) {
+    REQUIRE(arguments || !function->parameter_count, cudaErrorInvalidValue);
+    memset(parameters, 0, function->parameter_bytes);
+    for (size_t n = 0; n < function->parameter_count; n++)
+        memcpy(parameters + function->places[n].offset, arguments[n], function->places[n].size);
+    return cudaSuccess;
+}
+
 cudaError_t launch(const void *host, dim3 grid, Shape shape, void **arguments, cudaStream_t stream, bool cooperative) {
     Function function;
     TRY(find_function(host, &function));
-    REQUIRE(arguments || !function.parameter_count, cudaErrorInvalidValue);
     char parameters[function.parameter_bytes + 1];
-    memset(parameters, 0, sizeof parameters);
-    for (size_t n = 0; n < function.parameter_count; n++)
-        memcpy(parameters + function.places[n].offset, arguments[n], function.places[n].size);
+    TRY(pack_parameters(parameters, &function, arguments));
 
     bool posted = !cooperative && sure_to_be_accepted(grid, shape, function.accepted);
     TRY((posted ? post_launch : driver_launch)(function.handle, grid.x, grid.y, grid.z, shape.block.x, shape.block.y,

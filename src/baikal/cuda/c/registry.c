@@ -81,7 +81,7 @@ static cudaError_t resolve(Symbol *symbol) {
     Bytes name = {symbol->name, strlen(symbol->name)}, places;
     if (symbol->kind == FUNCTION) {
         Function function = {0};
-        TRY(driver_find_function(module, name, &function.handle, &function.parameter_bytes, &places));
+        TRY(driver_find_function(module, name, symbol->host, &function.handle, &function.parameter_bytes, &places));
         function.places = places.data;
         function.parameter_count = places.size / sizeof *function.places;
         free((void *)symbol->function.places);

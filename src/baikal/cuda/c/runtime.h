@@ -67,6 +67,7 @@ cudaError_t find_variable(const void *host, void **address, size_t *size);
 // launch.c
 unsigned push_configuration(dim3 grid, dim3 block, size_t dynamic_bytes, cudaStream_t stream);
 cudaError_t pop_configuration(dim3 *grid, dim3 *block, size_t *dynamic_bytes, cudaStream_t *stream);
+cudaError_t pack_parameters(char *parameters, const Function *function, void **arguments);
 cudaError_t launch(const void *host, dim3 grid, Shape shape, void **arguments, cudaStream_t stream, bool cooperative);
 cudaError_t launch_configured(const cudaLaunchConfig_t *config, const void *host, void **arguments,
                               cudaStream_t default_stream);
@@ -111,8 +112,13 @@ typedef struct cudaPitchedPtr Pitched;
 #define EXTENT(width, height) ((struct cudaExtent){width, height, 1})
 
 cudaError_t copy(Pitched to, Pitched from, struct cudaExtent extent, enum cudaMemcpyKind kind, Order order);
+cudaError_t check_graph_copy(Pitched to, Pitched from, struct cudaExtent extent, enum cudaMemcpyKind kind);
+void run_graph_copy(const uint64_t words[9]);
+cudaError_t resolve_symbol(const void *symbol, size_t offset, size_t size, bool to_symbol, enum cudaMemcpyKind kind,
+                           Pitched *variable);
 cudaError_t copy_symbol(const void *symbol, size_t offset, void *other, size_t size, bool to_symbol,
                         enum cudaMemcpyKind kind, Order order);
+cudaError_t check_fill(Pitched to, struct cudaExtent extent);
 cudaError_t fill(Pitched to, int value, struct cudaExtent extent, Order order);
 
 // arrays.c
@@ -131,6 +137,7 @@ cudaError_t destroy_array(const void *array);
 cudaError_t array_info(struct cudaChannelFormatDesc *format, struct cudaExtent *extent, unsigned *flags,
                        cudaArray_const_t array);
 cudaError_t copy_places(Place to, Place from, struct cudaExtent extent, enum cudaMemcpyKind kind, Order order);
+cudaError_t resolve_3d(const struct cudaMemcpy3DParms *copy, Pitched *to, Pitched *from, struct cudaExtent *extent);
 cudaError_t copy_3d(const struct cudaMemcpy3DParms *copy, Order order);
 cudaError_t copy_array_run(Place start, void *other, size_t size, bool to_array, enum cudaMemcpyKind kind, Order order);
 cudaError_t create_texture(cudaTextureObject_t *texture, const struct cudaResourceDesc *resource,

@@ -2,6 +2,7 @@
 #include <cuda_runtime_api.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 
 #include "runtime.h"
 
@@ -12,13 +13,17 @@ static void *work(void *unused) {
     void *function, *data;
     cudaStream_t stream;
     int is_callback, status;
-    while (!driver_next_host_call(call, &call, &function, &data, &is_callback, &stream, &status)) {
+    Bytes words;
+    while (!driver_next_host_call(call, &call, &function, &data, &is_callback, &stream, &status, &words)) {
         idle_workers--;
         start_worker();  // so that a function that blocks holds up only its own stream
-        if (is_callback)
+        if (words.size)
+            run_graph_copy(words.data);
+        else if (is_callback)
             ((cudaStreamCallback_t)function)(stream, status, data);
         else
             ((cudaHostFn_t)function)(data);
+        free((void *)words.data);
         idle_workers++;
     }
     return NULL;
