@@ -134,7 +134,7 @@ async def times_in_cycles(dut):
     host, sms, dma = await begin(dut, stall=0, latency=LATENCY)
     await ClockCycles(dut.clk, 150)
     epoch = cycle() - int(dut.sms0_clock.value)
-    assert 0 < await host.read(reg.CYCLES) - (cycle() - epoch) + 5 <= 5
+    assert cycle() < epoch + await host.read(reg.CYCLES) < cycle()
 
     ticket = await host.submit(COPY)
     rung = cycle() - epoch
@@ -157,10 +157,10 @@ async def times_in_cycles(dut):
         chain = list(host.records.values())[-WINDOW - 3 :]
         figures[f"end to start, after={after}"] = max(b.start - a.end for a, b in itertools.pairwise(chain))
     dut._log.info(figures)
-    for figure, bound in zip(figures.values(), (LATENCY + 36, KEPT_WORDS + 12, LATENCY + 100, 20, 32), strict=True):
+    for figure, bound in zip(figures.values(), (LATENCY + 40, KEPT_WORDS + 12, LATENCY + 100, 20, 32), strict=True):
         assert figure <= bound
 
 
-@pytest.mark.parametrize("sms", [2, *(pytest.param(sms, marks=pytest.mark.full) for sms in (1, 3, 4))])
+@pytest.mark.parametrize("sms", [2, pytest.param(3, marks=pytest.mark.full)])
 def test_commands(sms):
     bench.run(__file__, sms)

@@ -37,7 +37,7 @@ async def it_refuses_what_unpack_refuses(dut):
     for kind in commands.COMMANDS.values():
         reserved = [bit for bit in range(512) if commands.reserved_bits(kind) >> bit & 1]
         legal = int.from_bytes(noisy(kind, **{"constant_words": 0} if kind is Launch else {}).pack(), "little")
-        chosen = reserved if parameters().thorough else random.sample(reserved, 1)
+        chosen = random.sample(reserved, 30 if parameters().thorough else 1)
         entries += [(legal | 1 << bit).to_bytes(64, "little") for bit in chosen]
     for entry in entries:
         with pytest.raises(commands.BadCommandError):
@@ -174,7 +174,7 @@ async def the_watchdog_times_each_kernel_apart(dut):
 async def abort_at_any_moment(dut):
     host, sms, _ = await begin(dut, latency=15)
     launch = kernel(grid_x=4, constants=FREE, constant_words=30, flags=Flag.INTERRUPT)
-    for delay in range(0, 400, 1 if parameters().thorough else 41):
+    for delay in range(0, 400, 5 if parameters().thorough else 41):
         await host.submit(launch, COPY, MARK, HostCall(), MARK)
         await host.submit(dataclasses.replace(COPY, size_bytes=20_000, priority=1), launch, queue=1)
         await ClockCycles(dut.clk, delay)

@@ -122,7 +122,7 @@ async def latency(dut):
     await start(dut)
     host = Registers(dut, "bus")
     for access, request, response, cycles in (
-        (host.read(reg.MAGIC), dut.bus_arvalid, dut.bus_rvalid, 2),
+        (host.read(reg.MAGIC), dut.bus_arvalid, dut.bus_rvalid, 3),
         (host.write(reg.INTERRUPT_ENABLE, 1), dut.bus_awvalid, dut.bus_bvalid, 3),
     ):
         running = cocotb.start_soon(access)

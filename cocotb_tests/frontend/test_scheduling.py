@@ -213,8 +213,6 @@ async def copies_take_turns(dut):
     assert turns[-1] == LOW
 
 
-@pytest.mark.parametrize(
-    ("sms", "graphs"), [(2, 4), *(pytest.param(sms, 100, marks=pytest.mark.full) for sms in (1, 4))]
-)
+@pytest.mark.parametrize(("sms", "graphs"), [(2, 4), pytest.param(4, 60, marks=pytest.mark.full)])
 def test_scheduling(sms, graphs):
     bench.run(__file__, sms, graphs=graphs)

@@ -39,25 +39,27 @@ class Counterexample(AssertionError):
     """An assertion can fail. The message holds its message and the path of a waveform."""
 
 
-def prove(component, *, depth=None):
+def prove(component, *, depth=None, induction=None):
     """Proves that no assertion ever fails, or with `depth`, that none does in so many cycles from reset.
 
     The unbounded proof is by property-directed reachability, so it needs no hand-written invariants. To show that a
-    proof is not vacuous, break the block or tighten a bound, and expect `Counterexample`.
+    proof is not vacuous, break the block or tighten a bound, and expect `Counterexample`. Where that method
+    does not finish, assert the invariants too, and give the number of steps of an `induction`.
     """
     __tracebackhide__ = True
     # SymbiYosys names a failed assertion by its place in the source, so its message goes there.
     design, checks = _CHECK.subn(r'attribute \\src "\1"\n\g<0>', emit.to_rtlil(component))
     assert checks, "the design has no assertion with a message"
     engine = {"mode": "bmc", "engine": "abc bmc3"} if depth else {"mode": "prove", "engine": "abc pdr"}
+    engine |= {"engine": "smtbmc --unroll --nomem --nopresat z3"} if induction else {}
     scripts, tools = Path(sys.executable).parent, yosys.executable().parent
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         (folder / "design.il").write_text(design)
-        (folder / "proof.sby").write_text(_SCRIPT.format(depth=depth or 1, **engine))
+        (folder / "proof.sby").write_text(_SCRIPT.format(depth=depth or induction or 1, **engine))
         path = os.pathsep.join([str(scripts), str(tools), os.environ["PATH"]])
         result = subprocess.run(
-            [scripts / "yowasp-sby", "--yosys", "yosys", "--abc", "yosys-abc", "proof.sby"],
+            [scripts / "yowasp-sby", "--yosys", "yosys", "--abc", "yosys-abc", "--smtbmc", "yosys-smtbmc", "proof.sby"],
             cwd=folder,
             env={**os.environ, "PATH": path},
             stdin=subprocess.DEVNULL,

@@ -8,6 +8,8 @@ urgent kernel in the same plight takes its place.
 A block is bound to no SM until one takes it, so it never waits at a full SM while another has room.
 """
 
+import functools
+import operator
 from typing import Any
 
 from amaranth import Array, Cat, Module, Mux, Signal
@@ -46,7 +48,6 @@ class Dispatcher(wiring.Component):
         locked = Signal()
         is_waiting, is_exclusive = (waiting & chosen).any(), (exclusive & chosen).any()
         m.d.comb += [self.wanted.valid.eq(is_waiting & (locked | ~is_exclusive)), self.running.eq(waiting | resident)]
-        m.d.comb += self.wanted.payload.eq(index_of(chosen))
 
         deals, last = self._deal(m)
         m.d.sync += [
@@ -56,13 +57,14 @@ class Dispatcher(wiring.Component):
         ]
         locks = wire(m, is_waiting & (locked | is_exclusive & ~resident.any()), "locks")
         m.d.sync += locked.eq(locks)
-        choice = self._choose(m, opens, waiting, resident, chosen)
+        choice = self._choose(m, opens, waiting, resident)
         with m.If(~locks):
-            m.d.sync += chosen.eq(choice)
+            m.d.sync += [chosen.eq(choice), self.wanted.payload.eq(index_of(choice))]
         return m
 
-    def _choose(self, m: Module, opens: Signal, waiting: Signal, resident: Signal, chosen: Signal) -> Any:
+    def _choose(self, m: Module, opens: Signal, waiting: Signal, resident: Signal) -> Signal:
         kernels = self._kernels
+        choice = Signal(kernels)
         ranks = [Signal(kernels, name=f"of_priority_{priority}") for priority in range(PRIORITIES)]
         elders = [Signal(kernels, name=f"older_than_{number}") for number in range(kernels)]
         for priority, rank in enumerate(ranks):
@@ -72,14 +74,13 @@ class Dispatcher(wiring.Component):
         starved = [
             wire(m, Mux((resident & rank).any(), 0, waiting & rank), f"starved_{n}") for n, rank in enumerate(ranks)
         ]
-        kept = Mux(
-            starved[URGENT].any(), 0, chosen & Cat(Cat(each[n] for each in starved).any() for n in range(kernels))
-        )
+        kept = Mux(starved[URGENT].any(), 0, choice & functools.reduce(operator.or_, starved))
         pool = Signal(kernels)
         for candidates in (*(waiting & rank for rank in ranks), *starved, kept):
             with m.If(candidates.any()):
                 m.d.comb += pool.eq(candidates)
-        return Cat(pool[number] & ~(pool & elder).any() for number, elder in enumerate(elders))
+        m.d.sync += choice.eq(pool & ~Cat((pool & elder).any() for elder in elders))
+        return choice
 
     def _deal(self, m: Module) -> tuple[Any, Any]:
         """Returns whether a block goes out, and whether it is its kernel's last. The SMs take turns, a cycle each."""

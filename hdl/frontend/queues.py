@@ -57,6 +57,7 @@ class Queues(wiring.Component):
         m = Module()
         queue, awake, rested, stirred = Signal(range(QUEUES)), Signal(QUEUES), Signal(), Signal()
         cursor = Signal(_Cursor)
+        contenders, may_enter = Signal(QUEUES, reset_less=True), Signal(reset_less=True)
         address = Signal(32, reset_less=True)
         listed = wire(m, cursor.span.count != 0, "listed")
         cursors, submitted = Ram(m, "cursors", _Cursor, QUEUES), Ram(m, "submitted", NUMBER_BITS, QUEUES)
@@ -70,8 +71,11 @@ class Queues(wiring.Component):
                 with m.If(queue.all()):
                     m.next = "PICK"
             with m.State("PICK"), m.If(awake.any() & ~self.pause):
-                later = wire(m, awake & -2 << queue, "later")[:QUEUES]
-                m.d.sync += queue.eq(index_of(wire(m, lowest(Mux(later.any(), later, awake)), "chosen")))
+                later = wire(m, (awake & -2 << queue)[:QUEUES], "later")
+                m.d.sync += contenders.eq(Mux(later.any(), later, awake))
+                m.next = "NAME"
+            with m.State("NAME"):
+                m.d.sync += queue.eq(index_of(wire(m, lowest(contenders), "chosen")))
                 m.next = "LOAD"
             with m.State("LOAD"):
                 m.d.comb += rested.eq(1)
@@ -80,8 +84,11 @@ class Queues(wiring.Component):
             with m.State("CHECK"):
                 entry = Mux(listed, cursor.span.entry, self.base[_BYTE_OF_ENTRY:] + Cat(cursor.place, queue))
                 m.d.sync += address.eq(entry.shift_left(_BYTE_OF_ENTRY))
+                m.d.sync += may_enter.eq((cursor.number != limit) & self.vacant)
+                m.next = "DECIDE"
+            with m.State("DECIDE"):
                 m.next = "PICK"
-                with m.If((cursor.number != limit) & self.vacant):
+                with m.If(may_enter):
                     m.next = "OFFER"
             with m.State("OFFER"):
                 m.d.comb += self.o.valid.eq(1)

@@ -4,6 +4,7 @@ Reads and writes are served apart, each one at a time, and every response is OKA
 `irq` and `busy` show its effect, so a handler that has cleared an interrupt does not take it again.
 """
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
@@ -56,35 +57,39 @@ class RegisterBlock(wiring.Component):
     def _serve_reads(self, m: Module) -> None:
         bus = self.bus
         word = Signal(len(bus.araddr) - _BYTE_OF_WORD, name="read_word", reset_less=True)
+        latched_high = Signal(_WORD_BITS)
+        words = dict(self._readable_words(latched_high))
+        selected = {offset: Signal(name=f"reads_{offset:x}", reset_less=True) for offset in words}
         with m.FSM(name="read"):
             with m.State("ADDRESS"):
                 m.d.comb += bus.arready.eq(1)
                 with m.If(bus.arvalid):
                     m.d.sync += word.eq(bus.araddr[_BYTE_OF_WORD:])
-                    m.next = "SELECT"
+                    m.next = "DECODE"
+            with m.State("DECODE"):
+                m.d.sync += [chosen.eq(word == offset // WORD_BYTES) for offset, chosen in selected.items()]
+                m.next = "SELECT"
             with m.State("SELECT"):
-                self._select(m, word)
+                m.d.sync += bus.rdata.eq(_any_of([Mux(selected[offset], value, 0) for offset, value in words.items()]))
+                for register in REGISTERS:
+                    if register.access is Access.COUNTER:
+                        with m.If(selected[register.offset]):
+                            m.d.sync += latched_high.eq(self._value(register)[_WORD_BITS:])
                 m.next = "RESPOND"
             with m.State("RESPOND"):
                 m.d.comb += bus.rvalid.eq(1)
                 with m.If(bus.rready):
                     m.next = "ADDRESS"
 
-    def _select(self, m: Module, word: Signal) -> None:
-        data = self.bus.rdata
-        latched_high = Signal(_WORD_BITS)
-        m.d.sync += data.eq(0)
-        with m.Switch(word):
-            for register in REGISTERS:
-                value = self._value(register)
+    def _readable_words(self, latched_high: Signal) -> Iterator[tuple[int, Value]]:
+        for register in REGISTERS:
+            if register.access not in (Access.STROBE, Access.POST):
                 for number, offset in enumerate(register.words):
-                    with m.Case(offset // WORD_BYTES):
-                        if register.access is Access.COUNTER and number:
-                            m.d.sync += data.eq(latched_high)
-                        elif register.access is Access.COUNTER:
-                            m.d.sync += Cat(data, latched_high).eq(value)
-                        elif register.access not in (Access.STROBE, Access.POST):
-                            m.d.sync += data.eq(value[number * _WORD_BITS :])
+                    is_latched = register.access is Access.COUNTER and number
+                    yield (
+                        offset,
+                        latched_high if is_latched else self._value(register)[number * _WORD_BITS :][:_WORD_BITS],
+                    )
 
     def _serve_writes(self, m: Module) -> None:
         bus = self.bus
@@ -130,3 +135,9 @@ class RegisterBlock(wiring.Component):
                 if bits.start < bits.stop:
                     with m.If(lane):
                         m.d.sync += value[bits].eq(data[bits])
+
+
+def _any_of(values: Sequence[Value]) -> Value:
+    """Their OR, as a balanced tree."""
+    half = len(values) // 2
+    return _any_of(values[:half]) | _any_of(values[half:]) if half else values[0]

@@ -28,10 +28,16 @@ class Tracker(wiring.Component):
     def __init__(self, geometry: Geometry, tag: Any) -> None:
         ticket = geometry.ticket
         self._geometry = geometry
-        self._command = data.StructLayout({"ticket": ticket, "waits": data.ArrayLayout(ticket, MAX_WAITS), "tag": tag})
+        command = data.StructLayout({"ticket": ticket, "waits": data.ArrayLayout(ticket, MAX_WAITS), "tag": tag})
         # In the order in which they are checked. Along a chain each command thus watches its neighbour, and wakes once.
-        self._edges = data.StructLayout({"waits": MAX_WAITS, "after": geometry.window - 1})
-        entry = {"command": self._command, "waits": range(MAX_WAITS + 1), "after": geometry.window - 1}
+        edges = data.StructLayout({"waits": MAX_WAITS, "after": geometry.window - 1})
+        # The command under examination, and the next of those that an end has woken.
+        self._command = Signal(command, name="command", reset_less=True)
+        self._unmet = Signal(edges, name="unmet", reset_less=True)
+        self._woken = Signal(data.StructLayout({"slot": range(geometry.slots), "valid": 1}), name="woken")
+        # The ticket whose slot is read and written: that of an edge, or of an end.
+        self._target = Signal(ticket, name="target")
+        entry = {"command": command, "waits": range(MAX_WAITS + 1), "after": geometry.window - 1}
         super().__init__(
             {
                 # Only a command for which `vacant` has been high, once.
@@ -50,19 +56,13 @@ class Tracker(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        slots, ticket = self._geometry.slots, self._geometry.ticket
-        link = data.StructLayout({"slot": range(slots), "valid": 1})
-        state = data.StructLayout({"generation": ticket["generation"].shape, "held": 1})
-        watch = data.StructLayout({"unmet": self._edges, "next": link})
+        command, unmet, woken, target = self._command, self._unmet, self._woken, self._target
+        slots, link = self._geometry.slots, woken.shape()
+        state = data.StructLayout({"generation": len(target.generation), "held": 1})
+        watch = data.StructLayout({"unmet": unmet.shape(), "next": link})
         states, heads = Ram(m, "states", state, slots), Ram(m, "heads", link, slots)
-        commands, watches = Ram(m, "commands", self._command, slots), Ram(m, "watches", watch, slots)
+        commands, watches = Ram(m, "commands", command.shape(), slots), Ram(m, "watches", watch, slots)
 
-        # The command under examination, and the next of those that an end has woken.
-        command = Signal(self._command, reset_less=True)
-        unmet = Signal(self._edges, reset_less=True)
-        woken = Signal(link)
-        # The ticket whose slot is read and written: that of an edge, or of an end.
-        target = Signal(ticket)
         holds, asked = Signal(reset_less=True), Signal(reset_less=True)
         found, head = states.peek(slot_of(target)), heads.peek(slot_of(target))
         new_state, new_head, sets_state, sets_head, watching = Signal(state), Signal(link), Signal(), Signal(), Signal()
@@ -74,7 +74,7 @@ class Tracker(wiring.Component):
         m.d.comb += self.vacant.eq(states.peek(slot_of(self.probe)).generation == self.probe.generation)
         m.d.comb += [self.release.p.ticket.eq(command.ticket), self.release.p.tag.eq(command.tag)]
 
-        with m.FSM() as fsm:
+        with m.FSM() as self._fsm:
             with m.State("CLEAR"):
                 m.d.comb += [sets_state.eq(1), sets_head.eq(1)]
                 m.d.sync += slot_of(target).eq(slot_of(target) + 1)
@@ -109,7 +109,7 @@ class Tracker(wiring.Component):
                 m.d.sync += [command.eq(stored_command), unmet.eq(stored_watch.unmet), woken.eq(stored_watch.next)]
                 m.next = "PICK"
             with m.State("PICK"):
-                self._aim(m, target, command, unmet)
+                self._aim(m)
                 m.next = "CHECK"
                 with m.If(unmet.as_value() == 0):
                     m.d.comb += self.release.valid.eq(1)
@@ -123,13 +123,14 @@ class Tracker(wiring.Component):
                 with m.Else():
                     m.d.comb += [sets_head.eq(1), watching.eq(1)]
                     m.next = "IDLE"
-        m.d.comb += self.cleared.eq(~fsm.ongoing("CLEAR"))
-        m.d.comb += self.busy.eq(self.cleared & ~fsm.ongoing("IDLE") | woken.valid)
+        m.d.comb += self.cleared.eq(~self._fsm.ongoing("CLEAR"))
+        m.d.comb += self.busy.eq(self.cleared & ~self._fsm.ongoing("IDLE") | woken.valid)
         return m
 
-    def _aim(self, m: Module, target: Any, command: Any, unmet: Any) -> None:
+    def _aim(self, m: Module) -> None:
         """Sets `target` to the ticket that the first unmet edge names."""
-        edge = self._edges(wire(m, lowest(unmet.as_value()), "edge"))
+        target, command = self._target, self._command
+        edge = self._unmet.shape()(wire(m, lowest(self._unmet.as_value()), "edge"))
         distance = Signal(range(self._geometry.window))
         for number, chosen in enumerate(edge.after, start=1):
             with m.If(chosen):

@@ -14,14 +14,15 @@ from baikal.sim.model.registers import Registers
 
 BUS_ADDRESS = 8 << 32
 _CLOSED = "the model has been closed"
-_ABORTED = (reg.COMPLETED, reg.INTERRUPT_STATUS, reg.FAULT_CAUSE, reg.PAGE_FAULT_COUNT, reg.STATUS)
+_FAULT_REGISTERS = [register for register in reg.REGISTERS if register.name.startswith("FAULT_")]
+_ABORTED = (reg.COMPLETED, reg.INTERRUPT_STATUS, reg.PAGE_FAULT_COUNT, reg.STATUS, *_FAULT_REGISTERS)
 
 
 class Device(Registers):
     def __init__(self, config: Config, memory_bytes: int) -> None:
         engine()
         super().__init__(config)
-        self.memory = DeviceMemory.anonymous(memory_bytes, BUS_ADDRESS)
+        self.memory = DeviceMemory.anonymous(memory_bytes, BUS_ADDRESS, sparse=True)
         self._config, self._closed = config, False
         self._reset()
         self._worker = threading.Thread(target=self._work, name="baikal-model", daemon=True)

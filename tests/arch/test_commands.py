@@ -9,13 +9,13 @@ every_kind = pytest.mark.parametrize("kind", commands.COMMANDS.values())
 
 
 def example(kind, rng):
-    values = {field.name: rng.getrandbits(field.bits) & field.mask for field in fields(kind)}
-    return kind(**values | ({"constant_words": rng.randint(0, 256)} if kind is Launch else {}))
+    return kind(**{field.name: rng.randint(0, field.most or field.mask) & field.mask for field in fields(kind)})
 
 
 def test_the_bytes_of_a_copy():
-    copy = Copy(flags=Flag.INTERRUPT, record=0x20, destination=0x11223344, size_bytes=5, source=0xAABBCCDD)
-    assert copy.pack() == bytes.fromhex("02010000 20000000 00000000 00000000 44332211 05000000 ddccbbaa") + bytes(36)
+    copy = Copy(flags=Flag.INTERRUPT, priority=2, destination=0x11223344, size_bytes=5, source=0xAABBCCDD)
+    words = "0201027f 00000000 00000000 00000000 44332211 05000000 01000000 00000000 ddccbbaa"
+    assert copy.pack() == bytes.fromhex(words) + bytes(28)
 
 
 @every_kind
@@ -59,9 +59,24 @@ def test_unknown_opcode(opcode):
         unpack(bytes([opcode]) + bytes(63))
 
 
-def test_too_many_constants():
-    with pytest.raises(BadCommandError, match="257 constant words are more than 256"):
-        unpack(Launch(record=0, code=0, threads=1, registers=1, constant_words=257).pack())
+@pytest.mark.parametrize(("field", "most"), [("constant_words", 256), ("priority", 2), ("waits", 2)])
+def test_a_value_too_great(field, most):
+    with pytest.raises(BadCommandError, match=f"{field} is at most {most}; got {most + 1}"):
+        unpack(Launch(code=0, threads=1, registers=1, **{field: most + 1}).pack())
+
+
+def test_tickets():
+    assert commands.ticket(15, 2**28 + 5) == 0xF000_0005
+    assert commands.split_ticket(0xF000_0005) == (15, 5)
+
+
+def test_edges_within_a_queue():
+    assert commands.after([1, 3, 3, commands.WINDOW, 100]) == 0b101
+    assert commands.after(range(1, commands.WINDOW)) == commands.AFTER_ALL
+
+
+def test_the_rings_lie_one_after_another():
+    assert [commands.entry_offset(*at) for at in ((0, 1), (0, 256), (1, 0), (1, 257))] == [64, 0, 0x4000, 0x4040]
 
 
 @pytest.mark.parametrize(
@@ -74,7 +89,7 @@ def test_too_many_constants():
 )
 def test_a_value_that_does_not_fit(field, value, message):
     with pytest.raises(BadCommandError, match=message):
-        Launch(**{"record": 0, "code": 0, "threads": 1, "registers": 1, field: value}).pack()
+        Launch(**{"code": 0, "threads": 1, "registers": 1, field: value}).pack()
 
 
 def test_fill_pattern():
@@ -83,6 +98,6 @@ def test_fill_pattern():
 
 
 def test_record():
-    record = Record(ready=1, start=2, end=2**63, warp_instructions=4)
+    record = Record(ticket=5, ready=1, start=2, end=2**63, warp_instructions=4)
     assert len(record.pack()) == commands.RECORD_BYTES
     assert Record.unpack(bytes(7) + record.pack(), 7) == record

@@ -6,8 +6,9 @@ import select
 
 import pytest
 
+from baikal.arch import commands, pages
 from baikal.arch import registers as reg
-from baikal.arch.commands import COMMAND_BYTES, Copy, Fill, Flag, Launch, Record, Timestamp
+from baikal.arch.commands import COMMAND_BYTES, Copy, Fill, Flag, HostCall, Launch, List, Record, Timestamp
 from baikal.arch.config import PRESETS
 from baikal.arch.encoding import Instruction, encode, small
 from baikal.arch.faults import Cause
@@ -18,10 +19,11 @@ from baikal.sim import model, rtl
 
 pytestmark = pytest.mark.full
 
+CONFIG = PRESETS["kv260"]
 MIB = 1 << 20
-HEAP_BYTES = 9 * MIB
-RING, RECORD, CODE, MEMORY_BYTES = HEAP_BYTES, HEAP_BYTES + 0x1000, HEAP_BYTES + 0x2000, 10 * MIB
-ENTRIES = 4
+HEAP_BYTES, MEMORY_BYTES = 10 * MIB, 11 * MIB
+DIRECTORY, RECORD, CODE, LIST, RINGS = (HEAP_BYTES + at for at in (0, 0x4000, 0x5000, 0x6000, 0x7000))
+QUEUE = 11
 PATIENCE_SECONDS = 600
 
 
@@ -30,9 +32,13 @@ class Queue:
         self.device = device
         self.memory = device.memory.map
         self.write(reg.MEMORY_BASE, device.memory.bus_address)
-        self.write(reg.HEAP_BYTES, HEAP_BYTES)
-        self.write(reg.QUEUE_BASE, RING)
-        self.write(reg.QUEUE_ENTRIES, ENTRIES)
+        self.write(reg.PAGE_DIRECTORY, DIRECTORY)
+        self.write(reg.QUEUE_BASE, RINGS)
+        self.write(reg.RECORD_BASE, RECORD)
+        self.write(reg.RECORD_ENTRIES, 1)
+        self.places = self.submitted = 0
+        for address in range(0, HEAP_BYTES, pages.LARGE_PAGE_BYTES):
+            self.map(address, pages.page_entry(address))
         self.write(reg.INTERRUPT_ENABLE, reg.Interrupt.COMPLETION | reg.Interrupt.FAULT)
 
     def read(self, register):
@@ -44,11 +50,16 @@ class Queue:
     def put(self, offset, data):
         self.memory[offset : offset + len(data)] = data
 
-    def run(self, entry):
-        """Returns when the command has completed or faulted."""
-        number = self.read(reg.DOORBELL)
-        self.put(RING + number % ENTRIES * COMMAND_BYTES, entry)
-        self.act(reg.DOORBELL, number + 1)
+    def map(self, offset, entry):
+        self.put(DIRECTORY + pages.directory_offset(HEAP_BASE + offset), entry.to_bytes(pages.ENTRY_BYTES, "little"))
+
+    def run(self, *entries, count=None):
+        """Returns at the first interrupt."""
+        for entry in entries:
+            self.put(RINGS + commands.entry_offset(QUEUE, self.places), entry)
+            self.places += 1
+        self.submitted += count or len(entries)
+        self.act(reg.DOORBELL, commands.ticket(QUEUE, self.submitted))
 
     def act(self, register, value):
         self.write(reg.INTERRUPT_STATUS, self.read(reg.INTERRUPT_STATUS))
@@ -58,19 +69,27 @@ class Queue:
 
     def abort(self):
         self.write(reg.CONTROL, Control.ABORT)
-        while self.read(reg.STATUS):
+        self.places = self.submitted = 0
+        self.rest()
+
+    def rest(self):
+        while self.read(reg.STATUS) or self.read(reg.INVALIDATING):
             pass
 
     def registers(self):
         """All that two devices must agree on."""
-        own = [reg.BUILD_HASH, reg.CYCLES, reg.INSTRUCTIONS]
-        own += [reg.FAULT_ADDRESS] if self.read(reg.FAULT_CAUSE) == Cause.BUS_ERROR else []
+        own = [reg.BUILD_HASH, reg.CYCLES, reg.INSTRUCTIONS, reg.INVALIDATING, reg.PORT_COUNTER, *reg.PAGE_FAULTS]
+        details = [reg.FAULT_WARP, reg.FAULT_THREAD, reg.FAULT_PC, reg.FAULT_BLOCK, reg.FAULT_ADDRESS]
+        cause = self.read(reg.FAULT_CAUSE)
+        own += {Cause.BUS_ERROR: [*details, reg.FAULT_TICKET], Cause.BLOCK_TOO_LARGE: details}.get(cause, [])
+        if not cause:
+            self.rest()
         return {register.name: self.read(register) for register in reg.REGISTERS if register not in own}
 
 
 @contextlib.contextmanager
 def queue_of(kind):
-    with contextlib.closing(kind.open_device(PRESETS["tiny"], memory_bytes=MEMORY_BYTES)) as device:
+    with contextlib.closing(kind.open_device(CONFIG, memory_bytes=MEMORY_BYTES)) as device:
         yield Queue(device)
 
 
@@ -81,7 +100,7 @@ def both():
 
 
 def entry(kind, flags=0, **fields):
-    return kind(record=RECORD, flags=Flag.INTERRUPT | flags, **fields).pack()
+    return kind(flags=Flag.INTERRUPT | flags, **fields).pack()
 
 
 def kernel(**changes):
@@ -91,7 +110,7 @@ def kernel(**changes):
 def test_registers_keep_the_same_bits(both):
     for queue in both:
         for register in reg.REGISTERS:
-            if register is not reg.DOORBELL and register.access is not Access.STROBE:
+            if register.access not in (Access.STROBE, Access.POST):
                 for offset in register.words:
                     queue.device.write(offset, 0xFFFF_FFFF)
     assert both[0].registers() == both[1].registers()
@@ -105,11 +124,13 @@ def test_commands_have_the_same_effect(both):
         for _ in range(20):
             low, high, size = rng.randrange(0x2000), 0x4000 + rng.randrange(0x2000), rng.randrange(0x2000)
             queue.run(entry(Copy, Flag.SOURCE_DIRECT, destination=HEAP_BASE + high, source=low, size_bytes=size))
-            queue.run(entry(Fill, Flag.DESTINATION_DIRECT, destination=low, size_bytes=size // 8, pattern=size**2))
+            rows = {"size_bytes": size % 50, "rows": size % 7, "destination_pitch": 50 + size % 99}
+            queue.run(entry(Fill, Flag.DESTINATION_DIRECT, destination=low, pattern=size**2, **rows))
+            queue.run(entry(Copy, destination=HEAP_BASE + low, source=HEAP_BASE + high, source_pitch=size % 70, **rows))
         for command, instructions in ((entry(Timestamp), 0), (kernel(grid_y=0), 0), (kernel(grid_x=3, grid_z=2), 24)):
             queue.run(command)
             assert Record.unpack(queue.memory, RECORD).warp_instructions == instructions
-        assert (queue.read(reg.COMPLETED), queue.read(reg.INSTRUCTIONS)) == (43, 24)
+        assert (queue.read(reg.COMPLETED), queue.read(reg.INSTRUCTIONS)) == (63, 24)
     assert both[0].memory[:HEAP_BYTES] == both[1].memory[:HEAP_BYTES]
     assert both[0].registers() == both[1].registers()
 
@@ -121,10 +142,10 @@ def test_faults_read_alike(both):
         (Cause.UNMAPPED, entry(Copy, destination=HEAP_BASE, source=5, size_bytes=9)),
         (Cause.UNMAPPED, entry(Fill, destination=end - 300, size_bytes=301, pattern=0)),
         (Cause.BUS_ERROR, entry(Fill, Flag.DESTINATION_DIRECT, destination=MEMORY_BYTES, size_bytes=1, pattern=0)),
-        (Cause.BUS_ERROR, Timestamp(record=MEMORY_BYTES).pack()),
+        (Cause.BUS_ERROR, List(address=MEMORY_BYTES, count=1).pack()),
         (Cause.BUS_ERROR, kernel(constants=MEMORY_BYTES, constant_words=1)),
         (Cause.BLOCK_TOO_LARGE, kernel(threads=0)),
-        (Cause.BLOCK_TOO_LARGE, kernel(shared_bytes=PRESETS["tiny"].shared_bytes + 1)),
+        (Cause.BLOCK_TOO_LARGE, kernel(shared_bytes=CONFIG.shared_bytes + 1)),
         (Cause.TRAP, kernel(threads=32)),
     ]:
         for queue in both:
@@ -139,11 +160,27 @@ def test_faults_read_alike(both):
 
 def test_a_parked_fill_is_replayed(both):
     for queue in both:
-        queue.write(reg.HEAP_BYTES, 0x1000)
-        queue.run(entry(Fill, destination=HEAP_BASE + 0xF01, size_bytes=0x200, pattern=0x04030201))
-        queue.write(reg.HEAP_BYTES, 0x2000)
+        edge = pages.LARGE_PAGE_BYTES
+        queue.map(edge, 0)
+        queue.run(entry(Fill, destination=HEAP_BASE + edge - 0xFF, size_bytes=0x200, pattern=0x03020104))
+        queue.map(edge, pages.page_entry(edge))
         queue.act(reg.CONTROL, Control.REPLAY)
-        assert queue.memory[0xF00:0x1102] == b"\0" + b"\1\2\3\4" * 0x80 + b"\0"
+        assert queue.memory[edge - 0x100 : edge + 0x102] == b"\0" + b"\1\2\3\4" * 0x80 + b"\0"
+    assert both[0].registers() == both[1].registers()
+
+
+def test_a_list_with_a_host_call(both):
+    for queue in both:
+        fill = entry(Fill, destination=HEAP_BASE, size_bytes=1, pattern=7)
+        queue.put(LIST, Timestamp(flags=Flag.QUIET).pack() + entry(HostCall) + fill)
+        for launch in range(2):
+            queue.put(0, b"\0")
+            queue.run(List(address=LIST, count=3).pack(), count=3)
+            call = Record.unpack(queue.memory, RECORD).ticket
+            queue.rest()
+            assert (call, queue.memory[0]) == (commands.ticket(QUEUE, 3 * launch + 1), 0)
+            queue.act(reg.RELEASE, call)
+            assert (Record.unpack(queue.memory, RECORD).ticket, queue.memory[0]) == (call + 1, 7)
     assert both[0].registers() == both[1].registers()
 
 

@@ -52,12 +52,16 @@ def _registers() -> Iterator[str]:
 
 
 def _commands() -> Iterator[str]:
-    size = commands.COMMAND_BYTES
+    size, entries = commands.COMMAND_BYTES, commands.RING_ENTRIES
     yield "## Commands"
     yield _prose(f"""
-        Command number `n` is the {size} bytes at `QUEUE_BASE + {size} * (n % QUEUE_ENTRIES)` in device memory.
-        Fields are little-endian. A bit that no field claims is reserved, and must be zero.
-        Every command begins like this:""")
+        There are {commands.QUEUES} queues, each with a ring of {entries} entries of {size} bytes. Entry `n` of queue
+        `q` lies at `QUEUE_BASE + {size} * ({entries} * q + n % {entries})` in device memory. A queue's commands are
+        numbered from 0, and a ticket names one: its low {commands.NUMBER_BITS} bits are the number, which wraps, and
+        the rest the queue.""")
+    yield _prose("""
+        Fields are little-endian. A bit that no field claims is reserved, and must be zero. Every command begins like
+        this:""")
     common = commands.fields(commands.Command)
     yield _fields([commands.Field("opcode", 0, 8, 1, "Which command it is."), *common])
     yield "The flags:"
@@ -157,7 +161,10 @@ def _aligned(doc: str, alignment: int) -> str:
 
 
 def _fields(fields: Iterable[commands.Field]) -> str:
-    rows = [(field.offset, f"`{field.name}`", field.bits, _aligned(field.doc, field.alignment)) for field in fields]
+    rows = [
+        (f.offset, f"`{f.name}`", f.bits, _aligned(f.doc, f.alignment) + (f" At most {f.most}." if f.most else ""))
+        for f in fields
+    ]
     return _table(["Byte", "Field", "Bits", "Meaning"], rows)
 
 
