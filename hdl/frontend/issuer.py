@@ -62,7 +62,7 @@ class Issuer(wiring.Component):
         with m.FSM() as fsm:
             with m.State("CHOOSE"), m.If(share.requests.any() & ~self.pause):
                 m.d.comb += share.granted.eq(1)
-                m.d.sync += [route.priority.eq(share.choice), route.engine.eq(engines[share.choice])]
+                m.d.sync += route.eq(Cat(share.choice, engines[share.choice]))
                 m.next = "TAKE"
             with m.State("TAKE"):
                 m.d.comb += lists.pop.valid.eq(1)
@@ -93,9 +93,9 @@ class Issuer(wiring.Component):
     def _choices(self, m: Module, filled: Signal, requests: Signal) -> Array:
         """For each priority, an engine that has both room and work."""
         rooms = {Engine.NONE: [1] * PRIORITIES, Engine.MOVER: self.transfer_room, Engine.KERNELS: self.launch_room}
-        engines = [Signal(Engine.as_shape(), name=f"engine_{priority}") for priority in range(PRIORITIES)]
+        engines = [Signal(Engine, name=f"engine_{priority}") for priority in range(PRIORITIES)]
         for priority, chosen in enumerate(engines):
             for engine, room in rooms.items():
                 with m.If(filled[Route.const({"priority": priority, "engine": engine}).as_bits()] & room[priority]):
                     m.d.comb += [requests[priority].eq(1), chosen.eq(engine)]
-        return Array(engines)
+        return Array(engine.as_value() for engine in engines)
