@@ -47,7 +47,8 @@ class Device:
         self._armed = False
         self._lost: str | None = None
         with contextlib.ExitStack() as ours, contextlib.ExitStack() as theirs:
-            self.memory = ours.enter_context(contextlib.closing(DeviceMemory.anonymous(memory_bytes, bus_address)))
+            memory = DeviceMemory.anonymous(memory_bytes, bus_address, sparse=True)
+            self.memory = ours.enter_context(contextlib.closing(memory))
             self._log = ours.enter_context(tempfile.TemporaryFile("w+", errors="replace"))
             pairs = [socket.socketpair(type=socket.SOCK_SEQPACKET) for _ in range(2)]
             self._requests, self._interrupt = (ours.enter_context(near) for near, _ in pairs)

@@ -61,7 +61,8 @@ def test_a_fault_names_its_kernel_and_line(device, mood, why):
     result = baikal("run", "--device", device, MOODS, mood)
     assert (result.returncode, result.stdout) == (0, "cudaErrorIllegalAddress\n")
     (message,) = messages(result)
-    assert re.match(rf"kernel store\(int\*, int\), .*moods.cu:{line}\b.*illegal address: .*{why}", message)
+    assert re.match(rf"kernel store\(int\*, int\): illegal address .*{why}", message)
+    assert f"moods.cu:{line}, instruction" in result.stderr
 
 
 def test_kernels_print_as_the_host_does_and_in_time():
@@ -152,7 +153,6 @@ def test_without_a_compiler(tmp_path):
         (["--waves", "waves.fst", "true"], "--waves needs --device rtl"),
         (["--device", "board", "true"], "--device board is not supported yet"),
         (["--trace", "trace.json", "true"], "--trace is not supported yet"),
-        (["--memcheck", "true"], "--memcheck is not supported yet"),
     ],
 )
 def test_bad_input_gets_one_message_and_changes_nothing(arguments, message, tmp_path):

@@ -9,9 +9,11 @@ import pytest
 from baikal.arch import registers
 from baikal.arch.commands import QUEUES, RING_ENTRIES, Fill
 from baikal.arch.config import PRESETS, PRIORITIES
+from baikal.arch.pages import page_entry
 from baikal.arch.window import HEAP_BASE
 from baikal.driver.device import Device
 from baikal.driver.errors import Error, Log
+from baikal.driver.page_table import PageTable
 from baikal.driver.queue import Queue
 from baikal.driver.statistics import Statistics
 from baikal.driver.work import Chain, Operation, Owner, Work
@@ -25,7 +27,9 @@ UNMAPPED = 1 << 30
 def device():
     with contextlib.closing(model.open_device(PRESETS["tiny"], memory_bytes=128 << 20)) as transport:
         device = Device(transport)
-        device.map_heap(HEAP_BASE + 4096)
+        table = PageTable(device.mmu, device.frames)
+        table.map_large(HEAP_BASE, page_entry(0))
+        device.mmu.switch(table)
         yield device
 
 

@@ -12,7 +12,6 @@ UNSUPPORTED = {
     "matrix/mma_ldmatrix",
     "matrix/wmma_f16",
     "matrix/wmma_int8",
-    "memory/host_register",
 }
 """These use something that Baikal refuses."""
 QUICK = {
@@ -29,6 +28,8 @@ QUICK = {
     "language/device_assert",
     "language/recursion",
     "language/symbols",
+    "memory/host_register",
+    "memory/managed_variables",
     "streams/capture_fork_join",
     "streams/event_ordering",
     "streams/graph_diamond",

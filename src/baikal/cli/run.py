@@ -52,8 +52,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--stats", type=Path, metavar="FILE", help="write each operation's cycles as JSON")
     parser.add_argument("--waves", type=Path, metavar="FILE", help="write the RTL's waveforms as FST")
     parser.add_argument("--watchdog", type=_cycles, metavar="CYCLES", help="stop any kernel that takes longer")
+    parser.add_argument("--memcheck", action="store_true", help="fault on any overrun or use after free")
     parser.add_argument("--trace", help=argparse.SUPPRESS)
-    parser.add_argument("--memcheck", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("program", metavar="PROGRAM", help="a .cu file, or a command")
     parser.add_argument("arguments", metavar="ARG", nargs=argparse.REMAINDER, help="for the program")
 
@@ -71,7 +71,7 @@ def main(args: argparse.Namespace) -> int:
             device = Device(transport)
             earlier = device.read(registers.CYCLES) if args.device in _HARDWARE else 0  # it counts from its loading
             queue = Queue(device, log, statistics, args.watchdog)
-            status = _serve(Shared(device, queue, log, cache.root() / "kernels"), executable, args)
+            status = _serve(Shared(device, queue, log, cache.root() / "kernels", args.memcheck), executable, args)
             cycles = device.read(registers.CYCLES)
             if args.device.startswith("pcie") and (errors := pcie.Error(transport.read(pcie.ERRORS))):
                 log.say(f"the card's PCIe block reports {errors.name}")
@@ -120,9 +120,8 @@ def _find(name: str) -> Path:
 
 
 def _check_options(args: argparse.Namespace) -> None:
-    for option in ("trace", "memcheck"):
-        if getattr(args, option):
-            raise BaikalError(f"--{option} is not supported yet")
+    if args.trace:
+        raise BaikalError("--trace is not supported yet")
     if args.device != "rtl" and (args.waves or args.memory != "reference"):
         raise BaikalError(f"{'--waves' if args.waves else '--memory'} needs --device rtl")
 

@@ -11,7 +11,7 @@ from baikal.driver.protocol import Field, Request
 _API_HEADERS = ("cuda_runtime_api.h", "cuda_profiler_api.h", "cuda_*_interop.h")
 _CONSTANTS = {
     config: ("URGENT",),
-    window: ("WINDOW_BYTES", "HEAP_BASE"),
+    window: ("WINDOW_BYTES",),
     protocol: (
         "STAGING_CHUNK_BYTES",
         "ALLOCATION_ALIGNMENT",

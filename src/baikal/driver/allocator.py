@@ -31,6 +31,10 @@ class Allocator:
                 return start
         return None
 
+    def room(self, granule: int) -> int:
+        """How much could be had in aligned pieces of this size."""
+        return sum(max(0, high - high % granule - round_up(low, granule)) for low, high in self._gaps)
+
     def free(self, start: int) -> None:
         end = self._ends.pop(start)
         self.free_bytes += end - start

@@ -57,7 +57,9 @@ def table(config: Config, clock_hertz: int = REFERENCE_CLOCK_HERTZ) -> list[tupl
         (87, "SingleToDoublePrecisionPerfRatio", 64),
         (95, "CooperativeLaunch", 1),
         (97, "MaxSharedMemoryPerBlockOptin", config.open_shared_bytes),
+        (99, "HostRegisterSupported", 1),
         (106, "MaxBlocksPerMultiprocessor", config.blocks),
+        (113, "HostRegisterReadOnlySupported", 1),
         (115, "MemoryPoolsSupported", 1),
         (134, "HostNumaId", -1),
     ]

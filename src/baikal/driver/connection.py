@@ -38,7 +38,7 @@ class Connection:
         """The failure of a posted request, which the next synchronisation reports."""
         with contextlib.suppress(ConnectionError):
             memory = shared.device.memory
-            socket.send_fds(peer, [b"\0"], [memory.fd, memory.cached_fd], socket.MSG_NOSIGNAL)
+            socket.send_fds(peer, [b"\0"], [memory.fd, memory.cached_fd, self._session.home.fd], socket.MSG_NOSIGNAL)
 
     @property
     def is_blocked(self) -> bool:
@@ -75,7 +75,7 @@ class Connection:
 
     def close(self) -> None:
         self.peer.close()
-        self._session.context.close()
+        self._session.close()
 
     def _serve(self, request: Request, payload: bytes) -> Waiting[Any]:
         context = self._session.context

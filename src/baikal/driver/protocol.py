@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 SOCKET_VARIABLE = "BAIKAL_SOCKET"
-"""Holds the name of the driver's socket, in Linux's abstract namespace. A new connection is sent device memory's fd."""
+"""Holds the name of the driver's socket, in Linux's abstract namespace. A new connection is sent the memory's files."""
 
 HEADER = struct.Struct("<QQII")
 """Bytes that follow, and the tag. Then in a request its number and the thread's; in a reply its status, and the
@@ -97,7 +97,14 @@ _TABLE = {
         "allocate(size_t size_bytes, int kind, unsigned flags) -> void *address",
         "free(const void *address, int kind) -> size_t mapped_bytes",
         "find_allocation(const void *address) -> char *base, size_t size_bytes, int kind, unsigned flags",
+        "locate(const void *address) -> int is_managed, size_t file_offset, size_t size_bytes",
         "memory_info() -> size_t free_bytes, size_t total_bytes",
+    ),
+    "managed": (
+        "prefetch(const void *address, size_t size_bytes, int location, void *stream)",
+        "advise(const void *address, size_t size_bytes, int advice, int location)",
+        "range_attribute(const void *address, size_t size_bytes, int attribute) -> Bytes values",
+        "attach(const void *address, size_t size_bytes, unsigned flags, void *stream)",
     ),
     "transfers": (
         f"copy({_BOX}, const void *source, size_t source_pitch, size_t source_slice_bytes, {_EXTENT})",

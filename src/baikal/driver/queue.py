@@ -22,6 +22,7 @@ from baikal.driver import faults, ring
 from baikal.driver.device import Device
 from baikal.driver.errors import Error, Log
 from baikal.driver.ring import Ring
+from baikal.driver.scrub import Scrubber
 from baikal.driver.statistics import Statistics
 from baikal.driver.work import Chain, Operation, Owner, Work, latest
 
@@ -38,13 +39,16 @@ _BOTH_INTERRUPTS = Interrupt.COMPLETION | Interrupt.FAULT
 class Queue:
     def __init__(self, device: Device, log: Log, statistics: Statistics, watchdog: int | None = None) -> None:
         """`watchdog` is the most cycles that a kernel may take."""
-        self._device, self._log, self._statistics, self._watchdog = device, log, statistics, watchdog
+        self._device, self._log, self.statistics, self._watchdog = device, log, statistics, watchdog
         self._serials = itertools.count()
         self._waiting: dict[Chain, None] = {}
         """The chains that have a backlog, in the order in which they got it."""
         self._calling: set[Work] = set()
         """Host functions that a program is running."""
         self._owner: Owner | None = None
+        self._scrubber = Scrubber(device)
+        self._scrubbing: set[Work] = set()
+        """While these wipe what the last owner left in the SMs, nothing else may run."""
         self._records = device.queue_base + ring.AREA_BYTES
         self._start_afresh()
         device.write(registers.QUEUE_BASE, device.queue_base)
@@ -112,13 +116,17 @@ class Queue:
             self._discard(work)
 
     def serve_interrupt(self) -> None:
+        began = time.perf_counter_ns()
         self._device.write(registers.INTERRUPT_STATUS, _BOTH_INTERRUPTS)
         # In this order: what ended before a fault is not its victim.
         cause = self._device.read(registers.FAULT_CAUSE)
         self._retire()
-        if cause and self._owner and not (cause == Cause.UNMAPPED and self._owner.serve_page_faults()):
+        served = cause == Cause.UNMAPPED and self._owner and self._owner.serve_page_faults()
+        if cause and self._owner and not served:
             self.report_fault()
         self._device.transport.arm_interrupt()
+        if served:
+            self.statistics.paging.fault_microseconds[(time.perf_counter_ns() - began) // 1000] += 1
 
     def report_fault(self) -> None:
         """Fails the device's owner for the fault that the registers hold."""
@@ -134,9 +142,10 @@ class Queue:
                 self._log.say(f"cudaDeviceReset stopped kernel {name}, which had not ended within {cycles:,} cycles")
             error = Error.LAUNCH_TIMEOUT
         else:
-            error, explanation = faults.explain(fault, kernel)
+            memory = self._owner.memory if self._owner else None
+            error, explanation = faults.explain(fault, operation, memory)
             if explanation:
-                self._log.say(explanation)
+                self._log.say(explanation, failure=bool(memory and memory.memcheck))
         if self._owner:
             self.fail(self._owner, error)
 
@@ -155,6 +164,10 @@ class Queue:
                     chain.owner.call_host(function, functools.partial(self._returned, work))
                 break
             if not (target := self._ring_for(work)):
+                break
+            if chain.owner is not self._owner:
+                self._switch(chain.owner, touched)
+            if self._scrubbing:
                 break
             self._place(chain.backlog.popleft(), target)
             touched[target], moved = None, True
@@ -185,12 +198,25 @@ class Queue:
         rivals = (other.backlog[0] for other in self._waiting if other.owner is not self._owner and other.backlog)
         return not chain.paging and any(not work.host_function and _may_follow(work) for work in rivals)
 
+    def _switch(self, owner: Owner, touched: dict[Ring, None]) -> None:
+        """Passes the idle device to another owner."""
+        if self._owner and self._owner.memory:
+            self._owner.memory.deactivate()
+        self._owner = owner
+        if owner.memory:
+            owner.memory.activate()
+        for launch in self._scrubber.launches():
+            work = Work([Operation(launch)])
+            work.chain, work.serial = Chain(owner, launch.priority), next(self._serials)
+            work.afterwards += [functools.partial(self._scrubbing.remove, work), lambda: self._set_watchdog(owner)]
+            owner.pending += 1
+            self._scrubbing.add(work)
+            touched[self._free[-1]] = None
+            self._place(work, self._free[-1])
+        self._set_watchdog(owner)
+
     def _place(self, work: Work, target: Ring) -> None:
         chain = work.chain
-        if chain.owner is not self._owner:
-            self._owner = chain.owner
-            self._set_watchdog(chain.owner)
-            chain.owner.activate()
         if chain not in self._held:
             self._held[chain] = self._free.pop()
         if work.prints:
@@ -198,7 +224,7 @@ class Queue:
         target.place(work, [w.ticket for w in latest(work.waits) if w.ticket is not None and w.chain is not chain])
 
     def _set_watchdog(self, owner: Owner) -> None:
-        cycles = min(filter(None, (self._watchdog, owner.max_cycles)), default=0)
+        cycles = 0 if self._scrubbing else min(filter(None, (self._watchdog, owner.max_cycles)), default=0)
         self._device.write(registers.WATCHDOG, min(cycles, (1 << registers.WATCHDOG.bits) - 1))
 
     def _retire(self) -> None:
@@ -208,7 +234,7 @@ class Queue:
             self._completed += 1
             source = self._rings[split_ticket(record.ticket)[0]]
             if (operation := source.operation(record.ticket)) and self._owner:
-                self._statistics.add(operation.command, operation.kernel, record)
+                self.statistics.add(operation.command, operation.kernel, record)
                 if operation.host_function:
                     release = functools.partial(self._release, source.oldest, record.ticket)
                     self._owner.call_host(operation.host_function, release)

@@ -12,8 +12,10 @@ from baikal.driver.events import Events
 from baikal.driver.graphs import Captures, Executables, Templates
 from baikal.driver.host_calls import HostCalls
 from baikal.driver.launcher import Launcher
+from baikal.driver.managed import Managed
 from baikal.driver.memory import Memory
 from baikal.driver.modules import Modules
+from baikal.driver.pager import Home
 from baikal.driver.pools import Pools
 from baikal.driver.queue import Queue
 from baikal.driver.services import Services
@@ -21,6 +23,7 @@ from baikal.driver.streams import Streams, Waiting
 from baikal.driver.textures import Textures
 from baikal.driver.transfers import Transfers
 from baikal.driver.transport import clock_hertz
+from baikal.driver.work import Action, HostFunction
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Shared:
     queue: Queue
     log: Log
     kernel_cache: Path | None = None
+    memcheck: bool = False
 
 
 class Context:
@@ -39,10 +43,11 @@ class Context:
     def __init__(self, shared: Shared, session: Session, window: int) -> None:
         device = shared.device
         self.session = session
-        self.memory = Memory(device, window)
+        self.memory = Memory(device, window, session.home, shared.queue.statistics.paging, memcheck=shared.memcheck)
         self.streams = Streams(shared.queue)
         self.events = Events(self.streams, clock_hertz(device.transport))
         self.host_calls = session.host_calls
+        self.managed = Managed(device, self.memory, self.streams)
         self.pools = Pools(self.memory, self.streams)
         self.transfers = Transfers(device, self.memory, self.streams)
         self.textures = Textures(self.memory, self.streams)
@@ -55,17 +60,29 @@ class Context:
 
         owner = self.streams.owner
         owner.collect_output = self.services.collect_output
-        owner.call_host = lambda function, returned: self.host_calls.add(function, owner.error, returned)
+        owner.memory, owner.serve_page_faults = self.memory, self.managed.serve_faults
+        owner.call_host = self._call_host
 
     def close(self) -> None:
         for part in (self.streams, self.executables, self.transfers, self.modules, self.memory):
             part.close()
+
+    def _call_host(self, function: HostFunction, returned: Action) -> None:
+        """A host function may use managed memory."""
+
+        def go_on() -> None:
+            self.memory.pager.show_device()
+            returned()
+
+        self.memory.pager.show_host()
+        self.host_calls.add(function, self.streams.owner.error, go_on)
 
 
 class Session:
     def __init__(self, shared: Shared, program: str) -> None:
         self.program = program
         self.host_calls = HostCalls()
+        self.home = Home()
         self.context = Context(shared, self, window=0)
         self.output: dict[int, bytearray] = {}
         """What kernels have printed since the program last waited, by file descriptor."""
@@ -81,7 +98,7 @@ class Session:
 
     def describe_device(self) -> tuple[int, bytes]:
         device = self._shared.device
-        return device.heap.size_bytes, f"Baikal {device.config}".encode()
+        return device.frames.total_bytes, f"Baikal {device.config}".encode()
 
     def attribute(self, attribute: int) -> int:
         require(attribute in self._attributes)
@@ -95,6 +112,10 @@ class Session:
 
     def refuse(self, why: bytes) -> None:
         raise RefusalError(Error.NOT_SUPPORTED, f"{self.program} {why.decode(errors='replace')}")
+
+    def close(self) -> None:
+        self.context.close()
+        self.home.close()
 
     def _renew(self, window: int) -> None:
         self.context.close()

@@ -12,9 +12,30 @@ VERSION = 1
 _PLURALS = {"kernel": "kernels", "copy": "copies", "fill": "fills"}
 
 
+@dataclasses.dataclass
+class Paging:
+    """What managed memory has cost."""
+
+    pages_in: int = 0
+    pages_out: int = 0
+    """Those that the device had changed."""
+    fault_microseconds: Counter[int] = dataclasses.field(default_factory=Counter)
+    """How many interrupts for page faults took the driver so long."""
+
+    def report(self) -> dict[str, int]:
+        times = sorted(self.fault_microseconds.elements())
+        return {
+            "faults": len(times),
+            "pages_in": self.pages_in,
+            "pages_out": self.pages_out,
+            "median_fault_microseconds": times[len(times) // 2] if times else 0,
+        }
+
+
 class Statistics:
     def __init__(self, *, detailed: bool) -> None:
         """Unless `detailed`, only the totals are kept."""
+        self.paging = Paging()
         self._detailed = detailed
         self._operations: list[dict[str, Any]] = []
         self._counts: Counter[str] = Counter()
@@ -50,4 +71,5 @@ class Statistics:
             "config": dataclasses.asdict(config),
             "cycles": cycles,
             "operations": self._operations,
+            "paging": self.paging.report(),
         }

@@ -33,13 +33,24 @@ class DeviceMemory:
         self.bus_address = bus_address
         """Where the device's AXI ports see byte 0. A multiple of 4 KiB."""
         self.map = mmap.mmap(fd, size_bytes)
+        self.sparse = False
+        """Whether Linux may drop pages of the file. Only a simulated device, which maps it too, can follow that."""
 
     @classmethod
-    def anonymous(cls, size_bytes: int, bus_address: int) -> DeviceMemory:
+    def anonymous(cls, size_bytes: int, bus_address: int, *, sparse: bool = False) -> DeviceMemory:
         """Zeroed memory for a simulated device. It has no name, so it goes with the last process that holds it."""
         fd = os.memfd_create("baikal-device-memory")
         os.ftruncate(fd, size_bytes)
-        return cls(fd, size_bytes, bus_address)
+        memory = cls(fd, size_bytes, bus_address)
+        memory.sparse = sparse
+        return memory
+
+    def clear(self, offset: int, size_bytes: int) -> None:
+        if self.sparse and not (offset | size_bytes) % mmap.PAGESIZE:
+            self.map.madvise(mmap.MADV_REMOVE, offset, size_bytes)
+        else:
+            self.map[offset : offset + size_bytes] = bytes(size_bytes)
+            self.flush(offset, size_bytes)
 
     def flush(self, offset: int, size_bytes: int) -> None:
         """Called after the host has written a range, before the device reads it."""

@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from baikal.arch.commands import Command, Record
 from baikal.arch.kernel import Kernel
 from baikal.driver.errors import Error
+
+if TYPE_CHECKING:
+    from baikal.driver.memory import Memory
 
 Action = Callable[[], object]
 
@@ -60,8 +63,8 @@ class Owner:
     pending: int = 0
     max_cycles: int | None = None
     """For each of its kernels."""
-    activate: Action = _nothing
-    """Called while the device is idle, when it passes to this owner."""
+    memory: Memory | None = None
+    """It becomes the device's when the device passes to this owner."""
     serve_page_faults: Callable[[], object] = _nothing
     """Called while the fault is UNMAPPED. True if it has dealt with it, which includes the replay, now or later."""
     collect_output: Action = _nothing

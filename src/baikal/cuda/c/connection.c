@@ -33,11 +33,12 @@ static pthread_cond_t received = PTHREAD_COND_INITIALIZER;
 static bool reading;
 static _Thread_local bool connecting;
 
-static int driver = -1, device_memory = -1, cached_memory = -1;
+static int driver = -1, device_memory = -1, cached_memory = -1, managed_memory = -1;
 static char *window, *staging_base;
 static _Atomic cudaError_t broken;
 static atomic_uint state, epoch = 1, threads;
 static _Thread_local unsigned thread;
+void (*_Atomic around_requests)(void);
 
 // Handles that the driver has accepted. One that is missing here only costs a round trip.
 static _Atomic(const void *) known[1021];
@@ -74,6 +75,7 @@ static bool receive_all(void *buffer, size_t size) {
 
 static cudaError_t send_request(Request request, Reply *reply) {
     if (!thread) thread = ++threads;
+    if (around_requests) around_requests();
     Header header = {.tag = (uintptr_t)reply, .code = request.number, .thread = thread};
     struct iovec parts[2 + LENGTH(request.contents)] = {{&header, sizeof header}};
     for (size_t n = 1; n < LENGTH(parts); n++) {
@@ -147,6 +149,7 @@ cudaError_t call(Request request, uint64_t *results, size_t count, Bytes *rest) 
     TRY(connect_driver());
     TRY(send_request(request, &reply));
     TRY(await(&reply));
+    if (around_requests) around_requests();
     size_t size = count * sizeof *results, rest_size = reply.header.size - size;
     if (!reply.header.code && size) memcpy(results, reply.payload, size);
     if (!reply.header.code && rest)
@@ -167,7 +170,7 @@ static bool open_socket(const char *name) {
 }
 
 static bool receive_device_memory(void) {
-    int files[2];
+    int files[3];
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof files)];
     struct iovec greeting = {&(char){0}, 1};
     struct msghdr message = {
@@ -176,6 +179,7 @@ static bool receive_device_memory(void) {
     memcpy(files, CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof files);
     device_memory = files[0];
     cached_memory = files[1];
+    managed_memory = files[2];
     return true;
 }
 
@@ -230,10 +234,17 @@ bool connected(void) { return staging_base && !broken; }
 
 bool in_window(const void *address) { return window && (uintptr_t)address - (uintptr_t)window < WINDOW_BYTES; }
 
-cudaError_t map_window(void *address, size_t size) {
-    off_t offset = (char *)address - window - HEAP_BASE;
-    void *mapped = mmap(address, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, device_memory, offset);
-    return mapped == MAP_FAILED ? cudaErrorMemoryAllocation : cudaSuccess;
+cudaError_t map_memory(void *place, const void *address, size_t size) {
+    int is_managed;
+    for (size_t done = 0, offset, run; done < size; done += run) {
+        TRY(driver_locate((const char *)address + done, &is_managed, &offset, &run));
+        void *mapped = mmap((char *)place + done, run < size - done ? run : size - done, PROT_READ | PROT_WRITE,
+                            MAP_SHARED | MAP_FIXED, is_managed ? managed_memory : device_memory, offset);
+        REQUIRE(mapped != MAP_FAILED, cudaErrorMemoryAllocation);
+        // A child may outlive this process, and the frames would then be another's.
+        if (!is_managed && place == address) madvise(mapped, run, MADV_DONTFORK);
+    }
+    return cudaSuccess;
 }
 
 void unmap_window(void *address, size_t size) {

@@ -57,8 +57,11 @@ bool cautious(void);
 // Whether an address lies in the context's window, where device pointers point.
 bool in_window(const void *address);
 
-// Lets the host reach part of the window, or no longer. Both take whole pages.
-cudaError_t map_window(void *address, size_t size);
+// If set, it is called before each request and after each reply.
+extern void (*_Atomic around_requests)(void);
+
+// Makes the pages from `place` on those of the pinned or managed memory at `address`, which is mostly the same.
+cudaError_t map_memory(void *place, const void *address, size_t size);
 void unmap_window(void *address, size_t size);
 
 void *staging(size_t offset);

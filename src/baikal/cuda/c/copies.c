@@ -27,13 +27,14 @@ static cudaError_t check(End *end, Pitched pointer, struct cudaExtent extent, bo
     REQUIRE(extent.width <= pointer.pitch || extent.height * extent.depth == 1, cudaErrorInvalidPitchValue);
     REQUIRE(pointer.ptr && (extent.depth == 1 || extent.height <= pointer.ysize), cudaErrorInvalidValue);
     *end = (End){pointer.ptr, pointer.pitch, pointer.pitch * pointer.ysize, 0};
-    if (!on_device && !in_window(pointer.ptr)) return cudaSuccess;
-
     REQUIRE(MAX(MAX(extent.height, extent.depth), pointer.ysize) < WINDOW_BYTES, cudaErrorInvalidValue);
     unsigned __int128 rows = (extent.depth - 1) * pointer.ysize + extent.height - 1;
     unsigned __int128 span = rows * pointer.pitch + extent.width;
+    end->address = device_view(pointer.ptr, MIN(span, WINDOW_BYTES));
+    if (!on_device && !in_window(end->address)) return cudaSuccess;
+
     Allocation allocation;
-    TRY(find_range(pointer.ptr, MIN(span, WINDOW_BYTES), &allocation));
+    TRY(find_range(end->address, MIN(span, WINDOW_BYTES), &allocation));
     end->kind = allocation.kind;
     return cudaSuccess;
 }
@@ -118,7 +119,7 @@ cudaError_t check_graph_copy(Pitched to_pointer, Pitched from_pointer, struct cu
     End to, from;
     REQUIRE((unsigned)kind <= cudaMemcpyDefault, cudaErrorInvalidMemcpyDirection);
     TRY(THEN(connect_driver(), check_ends(&to, &from, to_pointer, from_pointer, extent, kind)));
-    return to.kind && from.kind ? cudaSuccess : start_worker();
+    return in_window(to_pointer.ptr) && in_window(from_pointer.ptr) ? cudaSuccess : start_worker();
 }
 
 // It can fail only if the context has, which the program learns when it waits.

@@ -63,6 +63,8 @@ static const struct {
     FIELD(sharedMemPerMultiprocessor, MaxSharedMemoryPerMultiprocessor),
     FIELD(regsPerMultiprocessor, MaxRegistersPerMultiprocessor),
     FIELD(managedMemory, ManagedMemory),
+    FIELD(hostRegisterSupported, HostRegisterSupported),
+    FIELD(hostRegisterReadOnlySupported, HostRegisterReadOnlySupported),
     FIELD(cooperativeLaunch, CooperativeLaunch),
     FIELD(sharedMemPerBlockOptin, MaxSharedMemoryPerBlockOptin),
     FIELD(maxBlocksPerMultiProcessor, MaxBlocksPerMultiprocessor),

@@ -61,7 +61,7 @@ API(cudaGetDeviceFlags, (unsigned *flags), get_device_flags(flags))
 API(cudaDeviceSetLimit, (enum cudaLimit limit, size_t value), driver_set_limit(limit, value))
 API(cudaDeviceGetLimit, (size_t *value, enum cudaLimit limit), driver_get_limit(limit, value))
 API(cudaDeviceSynchronize, (void), driver_synchronize())
-API(cudaDeviceReset, (void), reset_context())
+API(cudaDeviceReset, (void), THEN(unregister_all(), reset_context()))
 
 // Preferences that CUDA lets a device ignore: the L1, the banks of shared memory and the profiler are as they are
 
@@ -152,10 +152,28 @@ API(cudaMemGetInfo, (size_t *free_bytes, size_t *total_bytes), memory_info(free_
 API(cudaPointerGetAttributes, (struct cudaPointerAttributes *attributes, const void *address),
     pointer_attributes(attributes, address))
 API(cudaHostGetFlags, (unsigned *flags, void *address), host_flags(flags, address))
-API(cudaHostGetDevicePointer, (void **alias, void *address, unsigned flags),
-    THEN(host_flags(&(unsigned){0}, address), GIVE(alias, address)))
+API(cudaHostGetDevicePointer, (void **alias, void *address, unsigned flags), device_pointer(alias, address, flags))
+API(cudaHostRegister, (void *address, size_t size, unsigned flags), register_host(address, size, flags))
+API(cudaHostUnregister, (void *address), unregister_host(address))
 API(cudaGetSymbolAddress, (void **address, const void *symbol), find_variable(symbol, address, &(size_t){0}))
 API(cudaGetSymbolSize, (size_t *size, const void *symbol), find_variable(symbol, &(void *){NULL}, size))
+
+// Managed memory
+
+typedef struct cudaMemLocation Location;
+typedef enum cudaMemRangeAttribute RangeAttribute;
+
+TWINS(cudaMemPrefetchAsync, _ptsz, (const void *address, size_t size, Location to, unsigned flags, cudaStream_t stream),
+      prefetch(address, size, to, flags, STREAM))
+TWINS(cudaStreamAttachMemAsync, _ptsz, (cudaStream_t stream, void *address, size_t size, unsigned flags),
+      driver_attach(address, size, flags, STREAM))
+API(cudaMemAdvise, (const void *address, size_t size, enum cudaMemoryAdvise advice, Location location),
+    advise(address, size, advice, location))
+API(cudaMemRangeGetAttribute, (void *data, size_t data_size, RangeAttribute which, const void *address, size_t size),
+    range_attribute(data, data_size, which, address, size))
+API(cudaMemRangeGetAttributes,
+    (void **data, size_t *data_sizes, RangeAttribute *which, size_t count, const void *address, size_t size),
+    range_attributes(data, data_sizes, which, count, address, size))
 
 // Memory pools
 

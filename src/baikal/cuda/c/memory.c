@@ -1,4 +1,4 @@
-// Allocations. Pinned and managed memory is device memory that is also mapped here, at the same address.
+// Allocations. Pinned and managed memory is also mapped here, at the address that the device uses.
 #include "runtime.h"
 
 // The allocations that were used last, so that a copy between them can be posted without asking the driver first.
@@ -36,8 +36,11 @@ cudaError_t find_range(const void *address, size_t size, Allocation *allocation)
 cudaError_t allocate(void **address, size_t size, int kind, unsigned flags) {
     TRY(driver_allocate(size, kind, flags, address));
     if (!size || kind == KIND_DEVICE) return cudaSuccess;
-    HOLD(mapping);
-    return map_window(*address, size);
+    pthread_mutex_lock(&mapping);
+    cudaError_t status = map_memory(*address, *address, size);
+    pthread_mutex_unlock(&mapping);
+    if (status) release_now(*address, kind);
+    return status;
 }
 
 cudaError_t allocate_pitched(void **address, size_t *pitch, size_t width, size_t height) {
@@ -53,8 +56,12 @@ cudaError_t allocate_3d(struct cudaPitchedPtr *pointer, struct cudaExtent extent
 }
 
 cudaError_t release(void *address, int kind) {
-    size_t mapped_bytes = 0;
     if (address) TRY(driver_drain());
+    return release_now(address, kind);
+}
+
+cudaError_t release_now(void *address, int kind) {
+    size_t mapped_bytes = 0;
     HOLD(mapping);
     cudaError_t status = driver_free(address, kind, &mapped_bytes);
     TRY(status == cudaErrorInvalidValue && kind == KIND_DEVICE ? driver_free_pooled(address) : status);
@@ -70,13 +77,13 @@ cudaError_t memory_info(size_t *free_bytes, size_t *total_bytes) {
 
 cudaError_t pointer_attributes(struct cudaPointerAttributes *attributes, const void *address) {
     Allocation found;
-    void *pointer = (void *)address;
-    cudaError_t status = find_allocation(address, &found);
+    void *pointer = (void *)address, *alias = device_view(address, 1);
+    cudaError_t status = find_allocation(alias, &found);
     struct cudaPointerAttributes answer = {.device = cudaInvalidDeviceId, .hostPointer = pointer};
     if (status != cudaErrorInvalidValue) {
         TRY(status);
         int type = found.kind == KIND_INTERNAL ? KIND_DEVICE : found.kind;
-        answer = (struct cudaPointerAttributes){.type = type, .devicePointer = pointer};
+        answer = (struct cudaPointerAttributes){.type = type, .devicePointer = alias};
         if (type != KIND_DEVICE) answer.hostPointer = pointer;
     }
     return GIVE(attributes, answer);
@@ -84,7 +91,13 @@ cudaError_t pointer_attributes(struct cudaPointerAttributes *attributes, const v
 
 cudaError_t host_flags(unsigned *flags, const void *address) {
     Allocation found;
-    TRY(find_allocation(address, &found));
+    TRY(find_allocation(device_view(address, 1), &found));
     REQUIRE(found.kind == KIND_HOST, cudaErrorInvalidValue);
     return GIVE(flags, found.flags | cudaHostAllocMapped);
+}
+
+cudaError_t device_pointer(void **pointer, const void *address, unsigned flags) {
+    REQUIRE(!flags, cudaErrorInvalidValue);
+    TRY(host_flags(&flags, address));
+    return GIVE(pointer, device_view(address, 1));
 }

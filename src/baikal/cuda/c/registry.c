@@ -130,7 +130,7 @@ cudaError_t map_managed_variables(void **handle) {
     for (Symbol *symbol = ((Module *)handle)->symbols; symbol; symbol = symbol->next) {
         if (symbol->kind != MANAGED_VARIABLE || symbol->host == symbol->address) continue;
         TRY(resolve(symbol));
-        TRY(map_window(symbol->address, symbol->size));
+        TRY(map_memory(symbol->address, symbol->address, symbol->size));
         *(void **)symbol->host = symbol->address;
         symbol->host = symbol->address;
         tsearch(symbol, &by_host, compare);

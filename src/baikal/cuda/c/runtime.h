@@ -99,12 +99,29 @@ typedef struct {
 cudaError_t allocate(void **address, size_t size, int kind, unsigned flags);
 cudaError_t allocate_pitched(void **address, size_t *pitch, size_t width, size_t height);
 cudaError_t allocate_3d(struct cudaPitchedPtr *pointer, struct cudaExtent extent);
-cudaError_t release(void *address, int kind);
+cudaError_t release(void *address, int kind);  // waits for the device first
+cudaError_t release_now(void *address, int kind);
 cudaError_t find_range(const void *address, size_t size, Allocation *allocation);
 void forget_allocations(void);
 cudaError_t memory_info(size_t *free_bytes, size_t *total_bytes);
 cudaError_t pointer_attributes(struct cudaPointerAttributes *attributes, const void *address);
 cudaError_t host_flags(unsigned *flags, const void *address);
+cudaError_t device_pointer(void **pointer, const void *address, unsigned flags);
+
+// registered.c
+cudaError_t register_host(void *address, size_t size, unsigned flags);
+cudaError_t unregister_host(void *address);
+cudaError_t unregister_all(void);
+void *device_view(const void *address, size_t size);  // the alias if all of the range is registered, else the address
+
+// managed.c
+cudaError_t prefetch(const void *address, size_t size, struct cudaMemLocation location, unsigned flags,
+                     cudaStream_t stream);
+cudaError_t advise(const void *address, size_t size, enum cudaMemoryAdvise advice, struct cudaMemLocation location);
+cudaError_t range_attribute(void *data, size_t data_size, enum cudaMemRangeAttribute attribute, const void *address,
+                            size_t size);
+cudaError_t range_attributes(void **data, size_t *data_sizes, enum cudaMemRangeAttribute *attributes, size_t count,
+                             const void *address, size_t size);
 
 // copies.c
 typedef struct cudaPitchedPtr Pitched;
