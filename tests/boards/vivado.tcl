@@ -18,21 +18,24 @@ foreach name {
     create_project create_bd_design connect_bd_net connect_bd_intf_net assign_bd_address validate_bd_design
     save_bd_design generate_target set_property opt_design place_design phys_opt_design route_design write_checkpoint
     write_debug_probes report_io report_control_sets report_clock_utilization report_route_status report_drc
-    report_methodology report_power get_cells
+    report_methodology report_power get_cells set_false_path set_max_delay current_project current_design
 } { command $name }
 foreach name {get_ports get_pins get_files} { command $name {if {"-of" ni $args} { lindex $args end }} }
-foreach name {get_bd_pins get_bd_intf_pins get_bd_addr_spaces} {
+foreach name {get_bd_pins get_bd_intf_pins} {
     command $name {require [file dirname $args] $::cells; return $args}
 }
 foreach name {get_bd_ports get_bd_intf_ports} { command $name {require $args $::ports; return $args} }
 foreach name {make_bd_pins_external make_bd_intf_pins_external} { command $name {lappend ::ports [option -name]} }
-command get_bd_addr_segs {require [file dirname $args] $::ports; return $args}
+foreach name {get_bd_addr_spaces get_bd_addr_segs} {
+    command $name {require [lindex [split $args /] 0] [concat $::cells $::ports]; return $args}
+}
+command get_board_parts {lindex $args end}
 command create_bd_cell {lappend ::cells [lindex $args end]; lindex $args end}
 command add_files {close [open [lindex $args end]]}
 command read_xdc {lappend ::constraints [lindex $args end]}
 command synth_design {foreach file $::constraints { source $file }}
 command create_clock {set ::clock [option -name]; set ::period [option -period]}
-command get_clocks {require $args $::clock; return $args}
+command get_clocks {if {"-of_objects" ni $args} { require $args $::clock }; return $args}
 command get_timing_paths {expr {"-hold" in $args ? $::env(HOLD_NS) : [format %.3f [expr {$::period - $::env(LONGEST_NS)}]]}}
 command get_property {lindex $args end}
 command quit {exit 0}

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from baikal.arch import pcie
 from baikal.cli import options
 from baikal.tools.progress import Progress
 
@@ -14,12 +15,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     from baikal.hdl.core import Core
+    from baikal.hdl.pcie import Card, UltraScaleLink
     from baikal.tools.synth import synthesise
 
     if args.json:
         args.json.open("a").close()  # fails now rather than minutes later
     with Progress(f"elaborating {args.config}"):
-        report = synthesise(Core(args.config))
+        core = Core(args.config)
+        report = synthesise(Card(core, UltraScaleLink()) if pcie.is_card(args.config) else core)
     if args.json:
         args.json.write_text(report.to_json())
     print(report)

@@ -1,11 +1,13 @@
 """Writes the core as baikal.v, whose top module is `baikal`, with its registers in baikal.h and with baikal.vlt,
-the waivers under which Verilator's lint is clean."""
+the waivers under which Verilator's lint is clean. For AMD's PCIe block it adds that block's properties, in pcie.tcl."""
 
 import argparse
 import shutil
 from pathlib import Path
 
+from baikal.arch import pcie
 from baikal.cli import options
+from baikal.errors import BaikalError
 from baikal.tools import sources, verilator
 from baikal.tools.header import c_header
 from baikal.tools.progress import Progress
@@ -14,15 +16,30 @@ from baikal.tools.progress import Progress
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_config(parser)
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR", help="made if need be")
+    parser.add_argument(
+        "--pcie",
+        choices=("ultrascale", "raw", "none"),
+        help="the PCIe block's link: AMD's hard block or plain TLPs (default: ultrascale for kcu116, else none)",
+    )
+    options.add_pci_identity(parser)
 
 
 def main(args: argparse.Namespace) -> int:
-    from baikal.tools.verilog import TOP, core_verilog
+    from baikal.hdl.pcie.function import hard_block_tcl
+    from baikal.tools.verilog import TOP, card_verilog, core_verilog
 
+    link, identity = args.pcie or ("ultrascale" if pcie.is_card(args.config) else "none"), args.pci or pcie.Identity()
+    if args.pci and link == "none":
+        raise BaikalError("--pci needs a PCIe block; add --pcie")
     args.output.mkdir(parents=True, exist_ok=True)
     build_hash = sources.build_hash()
     with Progress(f"writing the Verilog of {args.config}"):
-        verilog = core_verilog(args.config, build_hash)
+        if link == "none":
+            verilog = core_verilog(args.config, build_hash)
+        else:
+            verilog = card_verilog(args.config, build_hash, identity if link == "raw" else None)
+    if link == "ultrascale":
+        (args.output / "pcie.tcl").write_text(hard_block_tcl(identity))
     (args.output / f"{TOP}.v").write_text(verilog)
     (args.output / f"{TOP}.h").write_text(c_header(args.config, build_hash))
     shutil.copyfile(verilator.WAIVERS, args.output / f"{TOP}.vlt")

@@ -14,9 +14,9 @@ from typing import Any
 
 from baikal.arch import registers
 from baikal.arch.config import Config
-from baikal.arch.registers import Access, Control, Status
 from baikal.driver.identity import check_identity
-from baikal.driver.transport import DeviceLostError, DeviceMemory
+from baikal.driver.restart import restart
+from baikal.driver.transport import DeviceMemory
 from baikal.errors import BaikalError
 
 NAME = "baikal"
@@ -25,7 +25,6 @@ CACHE_LINE_BYTES = 64
 CLOCK_TOLERANCE = 0.02
 
 _MEASURING_SECONDS = 0.01
-_ABORT_SECONDS = 5
 _TO_DEVICE, _FROM_DEVICE = 1, 2
 
 
@@ -143,16 +142,7 @@ class Device:
         linux.write(self._fd, int(armed).to_bytes(4, "little"))
 
     def _stop(self) -> None:
-        """Leaves the device as a reset would, but for its counters, and with no transfer cut short."""
-        self.write(registers.CONTROL.offset, Control.ABORT.value)
-        deadline = linux.seconds() + _ABORT_SECONDS
-        while self.read(registers.STATUS.offset) & Status.ABORTING:
-            if linux.seconds() > deadline:
-                raise DeviceLostError("the device does not stop, so its bus is stuck; reboot the board")
-        for register in registers.REGISTERS:
-            if register.access is Access.READ_WRITE:
-                register.write(self.write, 0)
-        self.write(registers.CONTROL.offset, Control.INVALIDATE_CODE.value)
+        restart(self.read, self.write, linux.seconds)
         self._set_interrupt(armed=False)
 
     def _check_clock(self) -> None:

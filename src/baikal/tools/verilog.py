@@ -7,6 +7,7 @@ from pathlib import Path
 
 from amaranth.lib import wiring
 
+from baikal.arch import pcie
 from baikal.arch.config import Config
 from baikal.hdl import emit
 from baikal.tools import yosys
@@ -24,6 +25,16 @@ def core_verilog(config: Config, build_hash: int) -> str:
 
     core = Core(config, build_hash=build_hash)
     return to_verilog(core, TOP, port_attributes=_interfaces([port.name for port in emit.ports(core)]))
+
+
+def card_verilog(config: Config, build_hash: int, raw: pcie.Identity | None = None) -> str:
+    """The core behind its PCIe block: for AMD's hard block, or for a link of plain TLPs on which it is `raw`."""
+    from baikal.hdl.core import Core
+    from baikal.hdl.pcie import Card, RawLink, UltraScaleLink
+
+    card = Card(Core(config, build_hash=build_hash), RawLink(raw) if raw else UltraScaleLink())
+    ports = [port.name for port in emit.ports(card)]
+    return to_verilog(card, TOP, port_attributes=[note for note in _interfaces(ports) if note[0] != "irq"])
 
 
 def _interfaces(ports: list[str]) -> Iterator[Attribute]:

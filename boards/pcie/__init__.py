@@ -1,0 +1,1 @@
+"""What UltraScale+ PCIe cards share."""
