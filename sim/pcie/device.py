@@ -11,11 +11,27 @@ from baikal.errors import BaikalError
 from baikal.sim.rtl import device
 from baikal.tools import cache, process, sources, verilator
 
+PIECE_BYTES = 4096
+"""The most data in one request."""
 _HERE = Path(__file__).parent
 
 
 class Device(device.Device):
+    """A `CardTransport`."""
+
     card_bytes = pcie.CARD_BYTES
+
+    def read_card(self, offset: int, size_bytes: int) -> bytes:
+        pieces = []
+        for start in range(offset, offset + size_bytes, PIECE_BYTES):
+            self._post(device.Request.READ_CARD, start, min(PIECE_BYTES, offset + size_bytes - start))
+            pieces.append(self._receive(self._requests, size_bytes=PIECE_BYTES))
+        return b"".join(pieces)
+
+    def write_card(self, offset: int, data: bytes) -> None:
+        for start in range(0, len(data), PIECE_BYTES):
+            self._post(device.Request.WRITE_CARD, offset + start, 0, data[start : start + PIECE_BYTES])
+        self.read_card(offset, 1)
 
 
 def open_device(config: Config, *, memory_bytes: int) -> Device:

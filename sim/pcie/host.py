@@ -20,6 +20,7 @@ from cocotbext.axi import MemoryRegion
 from cocotbext.pcie.core import RootComplex
 
 from baikal.arch import pcie
+from baikal.sim.pcie.device import PIECE_BYTES
 from baikal.sim.pcie.link import RawDevice
 from baikal.sim.rtl.device import Request
 
@@ -61,7 +62,7 @@ async def host(dut: Any) -> None:
 
     card.request_irq(0, interrupted)
     with contextlib.suppress(ConnectionError):
-        await _serve(dut, link, card.bar_window[pcie.REGISTER_BAR], socket.socket(fileno=requests))
+        await _serve(dut, link, card.bar_window, socket.socket(fileno=requests))
 
 
 async def _bring_up(root: Any) -> Any:
@@ -76,11 +77,12 @@ async def _bring_up(root: Any) -> Any:
     return card
 
 
-async def _serve(dut: Any, link: RawDevice, registers: Any, driver: socket.socket) -> None:
+async def _serve(dut: Any, link: RawDevice, bars: Any, driver: socket.socket) -> None:
+    registers, window = bars[pcie.REGISTER_BAR], bars[pcie.WINDOW_BAR]
     poll, quiet_polls = Timer(_POLL_NS, "ns"), 0
     while True:
         try:
-            message = driver.recv(64, socket.MSG_DONTWAIT if quiet_polls < _SETTLE_POLLS else 0)
+            message = driver.recv(2 * PIECE_BYTES, socket.MSG_DONTWAIT if quiet_polls < _SETTLE_POLLS else 0)
         except BlockingIOError:
             tlps = link.tlps
             await poll
@@ -88,9 +90,17 @@ async def _serve(dut: Any, link: RawDevice, registers: Any, driver: socket.socke
             continue
         if not message:
             return
-        request, offset, value = struct.unpack("<3I", message)
-        if request == Request.READ:
-            driver.send(await registers.read(offset, 4))
-            continue
-        await registers.write_dword(*((offset, value) if request == Request.WRITE else (pcie.ARM_INTERRUPT, 1)))
-        quiet_polls = 0
+        request, offset, value = struct.unpack_from("<3I", message)
+        match request:
+            case Request.READ:
+                driver.send(await registers.read(offset, 4))
+            case Request.WRITE:
+                await registers.write_dword(offset, value)
+                quiet_polls = 0
+            case Request.ARM_INTERRUPT:
+                await registers.write_dword(pcie.ARM_INTERRUPT, 1)
+                quiet_polls = 0
+            case Request.READ_CARD:
+                driver.send(await window.read(offset, value))
+            case Request.WRITE_CARD:
+                await window.write(offset, message[struct.calcsize("<3I") :])

@@ -28,6 +28,9 @@ class Request(enum.IntEnum):
     READ = 0
     WRITE = 1
     ARM_INTERRUPT = 2
+    READ_CARD = 3
+    WRITE_CARD = 4
+    """Only a simulated PCIe card knows these two."""
 
 
 class Device:
@@ -98,20 +101,23 @@ class Device:
             self._resources.close()
 
     def _send(self, request: Request, offset: int = 0, value: int = 0) -> None:
-        if self._lost:
-            self._lose()
         if offset not in range(0, registers.SPACE_BYTES, registers.WORD_BYTES):
             raise ValueError(f"there is no register at {offset:#x}")
+        self._post(request, offset, value)
+
+    def _post(self, request: Request, offset: int, value: int, data: bytes = b"") -> None:
+        if self._lost:
+            self._lose()
         try:
-            self._requests.send(struct.pack("<3I", request, offset, value), socket.MSG_NOSIGNAL)
+            self._requests.send(struct.pack("<3I", request, offset, value) + data, socket.MSG_NOSIGNAL)
         except ConnectionError:
             self._lose()
 
-    def _receive(self, source: socket.socket, flags: int = 0) -> bytes:
+    def _receive(self, source: socket.socket, flags: int = 0, size_bytes: int = registers.WORD_BYTES) -> bytes:
         if self._lost:
             self._lose()
         try:
-            return source.recv(registers.WORD_BYTES, flags) or self._lose()
+            return source.recv(size_bytes, flags) or self._lose()
         except ConnectionError:
             self._lose()
 

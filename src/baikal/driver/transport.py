@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import mmap
 import os
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 REFERENCE_CLOCK_HERTZ = 250_000_000
 """The clock that the reference memory stands for."""
@@ -86,6 +86,21 @@ class Transport(Protocol):
 
     def close(self) -> None:
         """Stops the device, even amid a kernel. A device's process also ends by itself when the driver dies."""
+
+
+@runtime_checkable
+class CardTransport(Transport, Protocol):
+    """A PCIe card. `memory` is the host's; the card's own has `card_bytes`, from `pages.CARD_BASE` on.
+
+    The host reaches its first `pcie.WINDOW_BYTES`, far more slowly than the DMA engine does.
+    """
+
+    card_bytes: int
+
+    def read_card(self, offset: int, size_bytes: int) -> bytes: ...
+
+    def write_card(self, offset: int, data: bytes) -> None:
+        """Returns when the data has landed."""
 
 
 def clock_hertz(transport: Transport) -> int:

@@ -73,7 +73,7 @@ def find() -> Path:
 
 
 class Device:
-    """A `Transport`. When the last of its files is closed, the kernel turns bus mastering off and unpins the memory."""
+    """A `CardTransport`. When its files are closed, the kernel turns bus mastering off and unpins the memory."""
 
     card_bytes = pcie.CARD_BYTES
 
@@ -84,14 +84,14 @@ class Device:
             window, own = self._region(pcie.WINDOW_BAR), self._region(pcie.REGISTER_BAR)
             if (window.size, own.size) != (pcie.WINDOW_BYTES, registers.SPACE_BYTES):
                 raise BaikalError(f"{card.name} is not a Baikal: its BARs have {window.size} and {own.size} bytes")
-            self._registers = own.offset
+            self._window, self._registers = window.offset, own.offset
             self._command(_MEMORY_SPACE)
             self._words = linux.map_words(self._fd, own.offset, _MAPPED_BYTES)
             resources.callback(delattr, self, "_words")
             check_identity(self.read)  # before anything is written to what may be another design
             restart(self.read, self.write, linux.seconds)
             self.write(pcie.ERRORS, _ALL_ONES)
-            self._check_card_memory(window.offset)
+            self._check_card_memory()
             self.clock_hertz = self._measure_clock()
 
             self.memory = resources.enter_context(contextlib.closing(DeviceMemory.anonymous(MEMORY_BYTES, BUS_ADDRESS)))
@@ -116,6 +116,13 @@ class Device:
             self._words[offset // registers.WORD_BYTES] = value
         else:
             linux.pwrite(self._fd, value.to_bytes(registers.WORD_BYTES, "little"), self._registers + offset)
+
+    def read_card(self, offset: int, size_bytes: int) -> bytes:
+        return linux.pread(self._fd, size_bytes, self._window + offset)
+
+    def write_card(self, offset: int, data: bytes) -> None:
+        linux.pwrite(self._fd, data, self._window + offset)
+        self.read_card(offset, 1)
 
     def fileno(self) -> int:
         return self._interrupt
@@ -145,10 +152,10 @@ class Device:
         others = int.from_bytes(linux.pread(self._fd, 2, place), "little") & ~_BUS_MASTER
         linux.pwrite(self._fd, (others | bits).to_bytes(2, "little"), place)
 
-    def _check_card_memory(self, window: int) -> None:
+    def _check_card_memory(self) -> None:
         pattern = os.urandom(16)
-        linux.pwrite(self._fd, pattern, window)
-        if linux.pread(self._fd, len(pattern), window) != pattern:
+        self.write_card(0, pattern)
+        if self.read_card(0, len(pattern)) != pattern:
             raise BaikalError("the card's memory does not keep what is written to it; has its DDR4 calibrated?")
 
     def _measure_clock(self) -> int:

@@ -1,10 +1,16 @@
 """The ordinary driver on the simulated card. With `-s`, `test_transfers` prints the table of docs/pcie.md."""
 
+import contextlib
 import json
+import random
 from pathlib import Path
 
 import pytest
 
+from baikal.arch import pcie, registers
+from baikal.arch.config import Config
+from baikal.driver.transport import CardTransport
+from baikal.sim.pcie import open_device
 from tests.programs.running import RECORDED_FLAGS, baikal, build
 from tests.programs.test_programs import check
 
@@ -34,3 +40,12 @@ def test_transfers(tmp_path):
         print(f"| {size:,} | {to_card:,} | {to_host:,} | {to_card + on_card:,} | {zero_copy:,} |")
     for taken, overhead in ((to_card, 20), (to_host, 24)):
         assert 0.85 <= size / taken / (LINK_BYTES_A_CYCLE * 256 / (256 + overhead)) <= 1
+
+
+def test_the_window_reaches_the_cards_memory():
+    data = random.Random(0).randbytes(5000)
+    with contextlib.closing(open_device(Config.parse("kv260"), memory_bytes=1 << 20)) as card:
+        assert isinstance(card, CardTransport)
+        card.write_card(pcie.WINDOW_BYTES - len(data), data)
+        assert card.read_card(pcie.WINDOW_BYTES - 4999, 4998) == data[1:-1]
+        assert registers.read_config(card.read) == Config.parse("kv260")
