@@ -78,8 +78,16 @@ class Queue:
 
     def registers(self):
         """All that two devices must agree on."""
-        own = [reg.BUILD_HASH, reg.CYCLES, reg.INSTRUCTIONS, reg.INVALIDATING, reg.PORT_COUNTER, *reg.PAGE_FAULTS]
-        details = [reg.FAULT_WARP, reg.FAULT_THREAD, reg.FAULT_PC, reg.FAULT_BLOCK, reg.FAULT_ADDRESS]
+        own = [
+            reg.BUILD_HASH,
+            reg.FAULT_WARP,
+            reg.CYCLES,
+            reg.INSTRUCTIONS,
+            reg.INVALIDATING,
+            reg.PORT_COUNTER,
+            *reg.PAGE_FAULTS,
+        ]
+        details = [reg.FAULT_THREAD, reg.FAULT_PC, reg.FAULT_BLOCK, reg.FAULT_ADDRESS]
         cause = self.read(reg.FAULT_CAUSE)
         own += {Cause.BUS_ERROR: [*details, reg.FAULT_TICKET], Cause.BLOCK_TOO_LARGE: details}.get(cause, [])
         if not cause:
