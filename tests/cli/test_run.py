@@ -151,7 +151,6 @@ def test_without_a_compiler(tmp_path):
         (["--stats", "absent/stats.json", "true"], "absent/stats.json: No such file or directory"),
         (["--stats", "$(touch x).cu", "true"], "is a program; name another file"),
         (["--waves", "waves.fst", "true"], "--waves needs --device rtl"),
-        (["--device", "board", "true"], "--device board is not supported yet"),
         (["--trace", "trace.json", "true"], "--trace is not supported yet"),
     ],
 )

@@ -16,7 +16,7 @@ from baikal.driver.allocator import round_up
 from baikal.driver.device import Device
 from baikal.driver.errors import CudaError, Error
 from baikal.driver.events import EventRecord, EventWait
-from baikal.driver.graphs.graph import Content, Graph
+from baikal.driver.graphs.graph import Content, Graph, Node
 from baikal.driver.work import MAX_LIST_COMMANDS, Operation
 
 Describe = Callable[[Content], list[Operation]]
@@ -63,7 +63,7 @@ class Plan:
 
     def _flatten(self, graph: Graph, before: list[Step]) -> list[Step]:
         """Adds a graph's steps behind others, and returns its last ones."""
-        ends = {}
+        ends: dict[Node, Step] = {}
         for node in graph.in_order():
             waits = [ends[each] for each in node.predecessors] or before
             actions: list[Operation] | list[EventRecord | EventWait] = []
