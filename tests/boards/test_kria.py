@@ -25,9 +25,9 @@ PROGRAMS = Path(__file__).parents[1] / "programs"
 KERNEL = str(Path(selftest.__file__).with_suffix(".cu"))
 MANIFEST = firmware.Manifest("kv260", "tiny", sources.build_hash(), 200_000_000, 128 << 20)
 SHARING_MEMORY = [
-    *(f"memory/{name}" for name in ("managed_linked_list", "managed_variables", "odd_copies", "pitched_copies")),
+    *(f"memory/{name}" for name in ("host_register", "managed_linked_list", "managed_variables", "odd_copies")),
     *(f"language/{name}" for name in ("device_assert", "device_malloc", "device_printf", "symbols", "texture_fetch")),
-    *(f"streams/{name}" for name in ("copy_pipeline", "host_functions")),
+    *(f"streams/{name}" for name in ("graph_update", "host_functions")),
     "errors/illegal_address",
 ]
 """Between them, these pass memory between CPU and fabric in every way that the driver has."""
