@@ -107,6 +107,8 @@ class Kernel:
     """For each thread, a multiple of 16."""
     recursive: bool = False
     """Whether the driver must add the stack limit to `local_bytes`."""
+    shared_padding_bytes: int = 0
+    """How much of `shared_bytes` is that padding."""
     lines: tuple[Line, ...] = ()
 
     def locate(self, pc: int) -> str:

@@ -7,7 +7,7 @@ the page directory. No context's window maps anything but frames.
 from baikal.arch import pages, registers
 from baikal.arch.registers import Register
 from baikal.driver.allocator import Allocator
-from baikal.driver.frames import PAGING_RESERVE_BYTES, Frames
+from baikal.driver.frames import Frames, paging_reserve_bytes
 from baikal.driver.identity import check_identity
 from baikal.driver.page_table import Mmu
 from baikal.driver.transport import Transport
@@ -29,9 +29,9 @@ class Device:
 
         usable_bytes = min(self.memory.size_bytes, pages.CARD_BASE) & -pages.LARGE_PAGE_BYTES
         frame_bytes = usable_bytes - STAGING_BYTES - CODE_BYTES - QUEUE_BYTES
-        if frame_bytes <= PAGING_RESERVE_BYTES:
+        if frame_bytes <= (reserve_bytes := paging_reserve_bytes(self.config)):
             raise BaikalError(f"the device's {self.memory.size_bytes // MIB} MiB of memory leave none for programs")
-        self.frames = Frames(self.memory, frame_bytes)
+        self.frames = Frames(self.memory, frame_bytes, reserve_bytes)
         self.staging = Allocator(frame_bytes, STAGING_BYTES, BURST_BYTES)
         self.code = Allocator(frame_bytes + STAGING_BYTES, CODE_BYTES, BURST_BYTES)
         self.queue_base = usable_bytes - QUEUE_BYTES

@@ -76,6 +76,7 @@ class Launcher:
             raise
 
         words = [_word(constant, facts, symbols, parameters) % WINDOW_BYTES for constant in kernel.constants]
+        unused_bytes = kernel.shared_padding_bytes if self._memory.memcheck and not dynamic_bytes else 0
         command = Launch(
             flags=Flag.EXCLUSIVE.value if cooperative else 0,
             code=code,
@@ -85,7 +86,7 @@ class Launcher:
             threads=math.prod(block),
             registers=kernel.registers,
             constant_words=len(words),
-            shared_bytes=kernel.shared_bytes + dynamic_bytes,
+            shared_bytes=kernel.shared_bytes + dynamic_bytes - unused_bytes,
             local_bytes=local_bytes,
             local_base=local_base,
             local_stride=self._local_stride(local_bytes),

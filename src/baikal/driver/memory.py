@@ -127,9 +127,7 @@ class Memory:
         gaps = [(max(offset - each.end, each.start - offset), each.start, each.size_bytes) for each in near]
         if not gaps or min(gaps)[0] > LARGE_PAGE_BYTES:
             return "no memory lies there"
-        gap, start, size_bytes = min(gaps)
-        if offset < start:
-            return f"{gap:,} bytes before the {self._name(start, size_bytes)}"
+        _, start, size_bytes = min(gaps)
         return f"byte {offset - start:,} of the {self._name(start, size_bytes)}"
 
     def load(self, address: int, size_bytes: int) -> bytes:

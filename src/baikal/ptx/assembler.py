@@ -141,6 +141,7 @@ def _translate(module: Module, name: str, shape: lowering.Shape | None, budget: 
         parameters=module.kernels[name].parameters,
         registers=generated.registers,
         shared_bytes=program.shared_bytes,
+        shared_padding_bytes=program.shared_padding_bytes,
         local_bytes=generated.local_bytes,
         recursive=generated.has_stack,
         lines=lines,

@@ -294,5 +294,6 @@ class Program:
     table: list[Function | None] = field(default_factory=list)
     """What an indirect call reaches by each function number."""
     shared_bytes: int = 0
+    shared_padding_bytes: int = 0
     local_bytes: int = 0
     """Of the static frames."""

@@ -106,6 +106,7 @@ class Context:
         return self._shared[variable] & ir.WORD_MASK
 
     def finish(self) -> ir.Program:
-        self.program.shared_bytes = aligned(self.program.shared_bytes, self._dynamic_alignment)
+        self.program.shared_padding_bytes = -self.program.shared_bytes % self._dynamic_alignment
+        self.program.shared_bytes += self.program.shared_padding_bytes
         self.static_shared_bytes.alias = self.program.shared_bytes & ir.WORD_MASK
         return self.program
