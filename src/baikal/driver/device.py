@@ -7,10 +7,11 @@ the page directory. No context's window maps anything but frames.
 from baikal.arch import pages, registers
 from baikal.arch.registers import Register
 from baikal.driver.allocator import Allocator
+from baikal.driver.card import Card
 from baikal.driver.frames import Frames, paging_reserve_bytes
 from baikal.driver.identity import check_identity
 from baikal.driver.page_table import Mmu
-from baikal.driver.transport import Transport
+from baikal.driver.transport import CardTransport, Transport
 from baikal.errors import BaikalError
 
 MIB = 1 << 20
@@ -32,6 +33,7 @@ class Device:
         if frame_bytes <= (reserve_bytes := paging_reserve_bytes(self.config)):
             raise BaikalError(f"the device's {self.memory.size_bytes // MIB} MiB of memory leave none for programs")
         self.frames = Frames(self.memory, frame_bytes, reserve_bytes)
+        self.card = Card(transport, reserve_bytes) if isinstance(transport, CardTransport) else None
         self.staging = Allocator(frame_bytes, STAGING_BYTES, BURST_BYTES)
         self.code = Allocator(frame_bytes + STAGING_BYTES, CODE_BYTES, BURST_BYTES)
         self.queue_base = usable_bytes - QUEUE_BYTES
@@ -46,9 +48,14 @@ class Device:
         register.write(self.transport.write, int(value))
 
     def load(self, address: int, size_bytes: int) -> bytes:
+        if self.card and address >= pages.CARD_BASE:
+            return self.card.load(address, size_bytes)
         self.memory.invalidate(address, size_bytes)
         return self.memory.map[address : address + size_bytes]
 
     def store(self, address: int, data: bytes) -> None:
+        if self.card and address >= pages.CARD_BASE:
+            self.card.store(address, data)
+            return
         self.memory.map[address : address + len(data)] = data
         self.memory.flush(address, len(data))

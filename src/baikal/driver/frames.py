@@ -16,10 +16,11 @@ def paging_reserve_bytes(config: Config) -> int:
 
 
 class Frames:
-    def __init__(self, memory: DeviceMemory, size_bytes: int, reserve_bytes: int) -> None:
+    def __init__(self, memory: DeviceMemory | None, size_bytes: int, reserve_bytes: int, *, start: int = 0) -> None:
+        """Without `memory`, frames cannot be cleared here."""
         self.total_bytes = size_bytes - reserve_bytes
         self._memory, self._reserve_bytes = memory, reserve_bytes
-        self._allocator = Allocator(0, size_bytes, PAGE_BYTES)
+        self._allocator = Allocator(start, size_bytes, PAGE_BYTES)
 
     @property
     def free_bytes(self) -> int:
@@ -34,6 +35,7 @@ class Frames:
         if frame is None:
             raise CudaError(Error.MEMORY_ALLOCATION)
         if clear:
+            assert self._memory
             self._memory.clear(frame, page_bytes)
         return frame
 

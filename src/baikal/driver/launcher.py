@@ -144,7 +144,7 @@ class Launcher:
             for unused in [size for size in self._local_regions if not self._local_users[size]]:
                 self._memory.release(self._local_regions.pop(unused))
             self._local_regions[thread_bytes] = self._memory.reserve(
-                self._local_stride(thread_bytes) * self._config.sms
+                self._local_stride(thread_bytes) * self._config.sms, private=True
             )
         self._local_users[thread_bytes] += 1
         releases.append(lambda: self._local_users.subtract([thread_bytes]))

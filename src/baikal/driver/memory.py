@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING
 from baikal.arch.pages import LARGE_PAGE_BYTES, PAGE_BYTES
 from baikal.arch.window import HEAP_BASE, WINDOW_BYTES
 from baikal.driver.allocator import round_up
+from baikal.driver.card import ClearedFrames
 from baikal.driver.device import Device
 from baikal.driver.errors import CudaError, Error, require
 from baikal.driver.page_table import PageTable
 from baikal.driver.pager import Home, Pager
 from baikal.driver.protocol import Kind
-from baikal.driver.space import Region, Space
+from baikal.driver.space import Region, Source, Space
 from baikal.driver.statistics import Paging
 
 if TYPE_CHECKING:
@@ -54,6 +55,9 @@ class Memory:
         self.table = PageTable(device.mmu, device.frames)
         self.pager = Pager(device, self.table, home, counts)
         self.managed_allocations = 0
+        self.on_card = ClearedFrames(device.card) if device.card else None
+        self._private: Source = self.on_card or device.frames
+        """For what only the device touches."""
         self._device, self._home = device, home
         self._space = Space(device.frames, self.table, exact=memcheck)
         self._allocations: dict[int, Allocation] = {}
@@ -63,7 +67,7 @@ class Memory:
     def allocate(self, size_bytes: int, kind: int, flags: int) -> int:
         require(kind != Kind.HOST or not flags & ~_HOST_FLAGS)
         require(kind != Kind.MANAGED or flags in _MANAGED_FLAGS)
-        return size_bytes and self._add(size_bytes, 1, Kind(kind), flags, by_program=True)
+        return size_bytes and self._add(size_bytes, 1, Kind(kind), flags, by_program=True, private=kind == Kind.DEVICE)
 
     def free(self, address: int, kind: int) -> int:
         """Returns how many bytes the program has mapped there."""
@@ -89,11 +93,11 @@ class Memory:
 
     def memory_info(self) -> tuple[int, int]:
         self._space.trim()
-        return self._device.frames.free_bytes, self._device.frames.total_bytes
+        return self._private.free_bytes, self._private.total_bytes
 
-    def reserve(self, size_bytes: int, *, alignment: int = 1, kind: Kind = Kind.INTERNAL) -> int:
-        """Memory that only the driver may free, with `release`."""
-        return self._add(max(size_bytes, 1), alignment, kind, 0, by_program=False)
+    def reserve(self, size_bytes: int, *, alignment: int = 1, kind: Kind = Kind.INTERNAL, private: bool = False) -> int:
+        """Memory that only the driver may free, with `release`. It may neither load nor store `private` memory."""
+        return self._add(max(size_bytes, 1), alignment, kind, 0, by_program=False, private=private)
 
     def reserve_with(self, contents: bytes) -> int:
         address = self.reserve(round_up(len(contents), _WIDEST_ACCESS_BYTES))
@@ -157,7 +161,7 @@ class Memory:
             self.release(self.window + self._starts[-1])
         self._space.trim()
 
-    def _add(self, size_bytes: int, alignment: int, kind: Kind, flags: int, *, by_program: bool) -> int:
+    def _add(self, size_bytes: int, alignment: int, kind: Kind, flags: int, *, by_program: bool, private: bool) -> int:
         if kind in (Kind.HOST, Kind.MANAGED):
             alignment = max(alignment, mmap.PAGESIZE)  # the program maps it
         if kind == Kind.MANAGED:
@@ -165,18 +169,18 @@ class Memory:
             region, start = self._space.take_unmapped(size_bytes, alignment)
             self.managed_allocations += 1
         else:
-            region, start = self._take(size_bytes, alignment)
+            region, start = self._take(size_bytes, alignment, self._private if private else self._device.frames)
         self._allocations[start] = Allocation(region, start, size_bytes, kind, flags, by_program)
         bisect.insort(self._starts, start)
         return self.window + start
 
-    def _take(self, size_bytes: int, alignment: int) -> tuple[Region, int]:
+    def _take(self, size_bytes: int, alignment: int, source: Source) -> tuple[Region, int]:
         try:
-            return self._space.take(size_bytes, alignment)
+            return self._space.take(size_bytes, alignment, source)
         except CudaError:
             self.pager.send_home(self.pager.resident)
             self._space.trim()
-            return self._space.take(size_bytes, alignment)
+            return self._space.take(size_bytes, alignment, source)
 
     def _holding(self, address: int) -> Allocation:
         if not (allocation := self.at(address - self.window)):

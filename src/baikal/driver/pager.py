@@ -60,6 +60,7 @@ class Pager:
     def __init__(self, device: Device, table: PageTable, home: Home, counts: Paging) -> None:
         self.resident: dict[int, _Resident] = {}
         self._device, self._table, self._home, self._counts = device, table, home, counts
+        self._frames = device.card.shown if device.card else device.frames
 
     def bring(self, page: int, *, writable: bool, slack: int, for_fault: bool) -> bool:
         """Says whether the device may do more than before. Fails, changing nothing, if there is no frame."""
@@ -69,12 +70,12 @@ class Pager:
             resident.writable = True
             self._table.map_small(page, page_entry(resident.frame, slack=slack))
             return True
-        frame = self._device.frames.take(PAGE_BYTES, for_fault=for_fault, clear=False)
+        frame = self._frames.take(PAGE_BYTES, for_fault=for_fault, clear=False)
         self._device.store(frame, twin := self._home.map[page : page + PAGE_BYTES])
         try:
             self._table.map_small(page, page_entry(frame, writable=writable, slack=slack), for_fault=for_fault)
         except CudaError:
-            self._device.frames.give_back(frame)
+            self._frames.give_back(frame)
             raise
         self.resident[page] = _Resident(frame, twin, writable)
         self._counts.pages_in += 1
@@ -86,13 +87,13 @@ class Pager:
         for page in pages:
             resident = self.resident.pop(page)
             self._write_back(page, resident)
-            self._device.frames.give_back(resident.frame)
+            self._frames.give_back(resident.frame)
 
     def discard(self, start: int, size_bytes: int) -> None:
         """Leaves a range zero, and taking no memory on either side."""
         self._table.unmap(pages := self.resident_within(start, size_bytes))
         for page in pages:
-            self._device.frames.give_back(self.resident.pop(page).frame)
+            self._frames.give_back(self.resident.pop(page).frame)
         self._home.map.madvise(mmap.MADV_REMOVE, start, size_bytes)
 
     def resident_within(self, start: int, size_bytes: int) -> list[int]:
@@ -110,8 +111,11 @@ class Pager:
         memory = self._device.memory
         for page, resident in self.resident.items():
             if (now := self._home.map[page : page + PAGE_BYTES]) != resident.twin:
-                _apply(memory.map, resident.frame, resident.twin, now)
-                memory.flush(resident.frame, PAGE_BYTES)
+                if card := self._device.card:
+                    card.patch(resident.frame, resident.twin, now)
+                else:
+                    _apply(memory.map, resident.frame, resident.twin, now)
+                    memory.flush(resident.frame, PAGE_BYTES)
                 resident.twin = now
 
     def _write_back(self, page: int, resident: _Resident) -> None:

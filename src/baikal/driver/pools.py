@@ -149,7 +149,7 @@ class Pools:
         if pool.max_bytes and pool.values[Attribute.RESERVED_MEM_CURRENT] + size_bytes > pool.max_bytes:
             return None
         try:
-            block = Block(self._memory.reserve(size_bytes), size_bytes)
+            block = Block(self._memory.reserve(size_bytes, private=True), size_bytes)
         except CudaError:
             return None
         pool.count(Attribute.RESERVED_MEM_CURRENT, size_bytes)

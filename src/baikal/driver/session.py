@@ -45,6 +45,8 @@ class Context:
         self.session = session
         self.memory = Memory(device, window, session.home, shared.queue.statistics.paging, memcheck=shared.memcheck)
         self.streams = Streams(shared.queue)
+        if self.memory.on_card:
+            self.memory.on_card.clear_ahead_of(self.streams)
         self.events = Events(self.streams, clock_hertz(device.transport))
         self.host_calls = session.host_calls
         self.managed = Managed(device, self.memory, self.streams)
@@ -98,7 +100,7 @@ class Session:
 
     def describe_device(self) -> tuple[int, bytes]:
         device = self._shared.device
-        return device.frames.total_bytes, f"Baikal {device.config}".encode()
+        return (device.card.hidden if device.card else device.frames).total_bytes, f"Baikal {device.config}".encode()
 
     def attribute(self, attribute: int) -> int:
         require(attribute in self._attributes)

@@ -11,10 +11,13 @@ from dataclasses import dataclass, field
 from baikal.arch.pages import LARGE_PAGE_BYTES, PAGE_BYTES, page_entry
 from baikal.arch.window import HEAP_BASE, WINDOW_BYTES
 from baikal.driver.allocator import Allocator, round_up
+from baikal.driver.card import ClearedFrames
 from baikal.driver.errors import CudaError, Error, require
 from baikal.driver.frames import Frames
 from baikal.driver.page_table import PageTable
 from baikal.driver.protocol import ALLOCATION_ALIGNMENT
+
+Source = Frames | ClearedFrames
 
 _MOST_SHARED_BYTES = LARGE_PAGE_BYTES // 2
 _MOST_BYTES_ON_SMALL_PAGES = 256 << 10
@@ -24,6 +27,7 @@ _MOST_BYTES_ON_SMALL_PAGES = 256 << 10
 class Region:
     start: int
     page_bytes: int
+    source: Source
     frames: list[int] = field(default_factory=list)
     """One for each page, unless the pages come on demand."""
 
@@ -43,29 +47,29 @@ class Space:
         self._shared: dict[Region, Allocator] = {}
         self._resting: deque[int] = deque()
 
-    def take(self, size_bytes: int, alignment: int) -> tuple[Region, int]:
+    def take(self, size_bytes: int, alignment: int, source: Source) -> tuple[Region, int]:
         """The region and the offset of an allocation that is mapped from now on."""
         if self._exact or max(size_bytes, alignment) > _MOST_SHARED_BYTES:
-            region = self._mapped(size_bytes, alignment)
+            region = self._mapped(size_bytes, alignment, source)
             return region, region.start
         for region, parts in self._shared.items():
-            if (offset := parts.allocate(size_bytes, alignment)) is not None:
+            if region.source is source and (offset := parts.allocate(size_bytes, alignment)) is not None:
                 return region, offset
-        region = self._mapped(LARGE_PAGE_BYTES, alignment)
+        region = self._mapped(LARGE_PAGE_BYTES, alignment, source)
         self._shared[region] = Allocator(region.start, LARGE_PAGE_BYTES, ALLOCATION_ALIGNMENT)
-        return self.take(size_bytes, alignment)
+        return self.take(size_bytes, alignment, source)
 
     def take_unmapped(self, size_bytes: int, alignment: int) -> tuple[Region, int]:
         """Without a guard unless `exact`, so that Linux can merge the program's mappings of neighbours."""
         guard_bytes = PAGE_BYTES if self._exact else 0
         start = self._claim(round_up(size_bytes, PAGE_BYTES) + guard_bytes, alignment)
-        return Region(start, PAGE_BYTES), start
+        return Region(start, PAGE_BYTES, self._frames), start
 
     def give_back(self, region: Region, offset: int) -> None:
         """The last shared page stays even when empty: every launch may borrow a little."""
         if parts := self._shared.get(region):
             parts.free(offset)
-            if parts.free_bytes < parts.size_bytes or len(self._shared) == 1:
+            if parts.free_bytes < parts.size_bytes or sum(each.source is region.source for each in self._shared) == 1:
                 return
             del self._shared[region]
         self._release(region)
@@ -75,15 +79,15 @@ class Space:
             del self._shared[region]
             self._release(region)
 
-    def _mapped(self, size_bytes: int, alignment: int) -> Region:
+    def _mapped(self, size_bytes: int, alignment: int, source: Source) -> Region:
         page_bytes = PAGE_BYTES if size_bytes <= _MOST_BYTES_ON_SMALL_PAGES else LARGE_PAGE_BYTES
-        require(page_bytes == PAGE_BYTES or size_bytes <= self._frames.free_bytes, Error.MEMORY_ALLOCATION)
+        require(page_bytes == PAGE_BYTES or size_bytes <= source.free_bytes, Error.MEMORY_ALLOCATION)
         start = self._claim(round_up(size_bytes, page_bytes) + page_bytes, max(alignment, page_bytes))
-        region, end = Region(start, page_bytes), start + size_bytes
+        region, end = Region(start, page_bytes, source), start + size_bytes
         map_page = self._table.map_small if page_bytes == PAGE_BYTES else self._table.map_large
         try:
             for page in range(start, end, page_bytes):
-                region.frames.append(frame := self._frames.take(page_bytes))
+                region.frames.append(frame := source.take(page_bytes))
                 map_page(page, page_entry(frame, slack=max(0, page + page_bytes - end) if self._exact else 0))
         except CudaError:
             self._release(region)
@@ -101,7 +105,7 @@ class Space:
         end = region.start + len(region.frames) * region.page_bytes
         self._table.unmap(filter(self._table.maps, range(region.start, end, region.page_bytes)))
         for frame in region.frames:
-            self._frames.give_back(frame)
+            region.source.give_back(frame)
         if self._exact:
             self._resting.append(region.start)
         else:

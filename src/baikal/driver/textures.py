@@ -99,7 +99,7 @@ class Textures:
             row_bytes = round_up(x * texel.texel_bytes, _WIDEST_ACCESS_BYTES if flags & _SURFACE else 1)
             shapes.append(Level(size_bytes, row_bytes, row_bytes * y, x, y, z))
             size_bytes += round_up(row_bytes * y * z, ALLOCATION_ALIGNMENT)
-        base = self._memory.reserve(size_bytes)
+        base = self._memory.reserve(size_bytes, private=True)
         for shape in shapes:
             shape.base += base
         return self._arrays.add(Array(texel, flags, shapes, bool(height), bool(depth)))

@@ -22,7 +22,14 @@ SIZES = [64 << 2 * n for n in range(6)]
 
 @pytest.mark.parametrize(
     "name",
-    ["core/vector_add", "errors/trap", "memory/zero_copy_mapped", "memory/managed_ping_pong", "streams/graph_diamond"],
+    [
+        "core/vector_add",
+        "errors/trap",
+        "memory/prefetch_advise",
+        "memory/zero_copy_mapped",
+        "memory/managed_ping_pong",
+        "streams/graph_diamond",
+    ],
 )
 def test_output_is_nvidias(name):
     check(name, "--device", "pcie-sim")

@@ -1,4 +1,4 @@
-// For each size: a copy to the card, a kernel that reads it there, the same kernel on the host's buffer, and a copy back.
+// For each size: a copy to the card, a kernel that reads it there, the same on the host's buffer, and a copy back.
 #include <cstdio>
 #include <cstring>
 
@@ -18,8 +18,7 @@ int main() {
     cudaMallocHost(&host, LARGEST);
     cudaMallocHost(&back, LARGEST);
     cudaMalloc(&card, LARGEST);
-    cudaMalloc(&total, sizeof *total);
-    cudaMemset(total, 0, sizeof *total);
+    cudaMalloc(&total, sizeof *total);  // the simulated memory starts as noise, which the driver must clear
     for (int i = 0; i < LARGEST / 4; i++) host[i] = i * 2654435761u;
 
     // The first round is left out of the figures: it fills the TLBs and the instruction cache.
