@@ -175,7 +175,7 @@ class Grid:
             warp=int(warp.slot),
             block=(int(block.x), int(block.y), int(block.z)),
             thread=int(warp.number * WARP_SIZE + state.fault_lane),
-            pc=int(state.fault_pc),
+            pc=int(state.fault_pc) - int(cause == Cause.DEADLOCK and warp.barrier != NO_BARRIER),
         )
         if cause == Cause.DEADLOCK:
             fault.detail = self._describe_deadlock(state.fault_block)

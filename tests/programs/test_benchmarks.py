@@ -69,3 +69,17 @@ def test_the_cost_of_a_launch_is_reported():
     result = baikal("run", "--device", "model", build(suite.FOLDER / "launch_cost.cu"))
     assert result.stdout == "1 of 1 values right\n"
     assert "a launch takes a median of" in result.stderr
+
+
+@pytest.mark.full
+def test_memcheck_costs_few_cycles():
+    assert kernel_cycles("vector_add", "--memcheck") < 1.15 * kernel_cycles("vector_add")
+
+
+@pytest.mark.full
+def test_the_cost_of_a_page_fault_is_reported(tmp_path):
+    result = baikal("run", "--device", "model", "--stats", tmp_path / "stats.json", suite.FOLDER / "page_faults.cu")
+    assert result.stdout == "1 of 1 values right\n"
+    paging = json.loads((tmp_path / "stats.json").read_text())["paging"]
+    assert paging["faults"] == paging["pages_in"] == 2000
+    assert paging["median_fault_microseconds"]

@@ -80,6 +80,12 @@ def test_output_does_not_depend_on_the_memory(name):
 
 
 @pytest.mark.full
+@pytest.mark.parametrize("name", [name for name in PROGRAMS if not name.startswith("errors/")])
+def test_memcheck_finds_nothing_wrong(name):
+    check(name, "--device", "model", "--memcheck")
+
+
+@pytest.mark.full
 @pytest.mark.parametrize("config", ["tiny", "kv260,lanes=32", "kcu116"])
 def test_other_configurations(config):
     check("core/vector_add", "--config", config)

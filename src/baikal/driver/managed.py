@@ -14,7 +14,7 @@ from baikal.driver.errors import CudaError, Error, require
 from baikal.driver.memory import Allocation, Memory
 from baikal.driver.protocol import Kind
 from baikal.driver.streams import Streams
-from baikal.driver.work import Work
+from baikal.driver.work import Action, Work
 
 DEVICE, HOST, NOWHERE = 0, -1, -2
 """Locations, numbered as CUDA numbers devices."""
@@ -95,6 +95,16 @@ class Managed:
             self._pager.show_host()
         else:
             self._pager.send_home(self._pager.resident)
+
+    def around_host_function(self, returned: Action) -> Action:
+        """Lets the host in, and gives what to call in the place of `returned`: work may be waiting on the device."""
+
+        def go_on() -> None:
+            self._pager.show_device()
+            returned()
+
+        self.let_host_in()
+        return go_on
 
     def prefetch(self, address: int, size_bytes: int, location: int, stream: int) -> None:
         allocation, pages = self._range(address, size_bytes)

@@ -90,4 +90,4 @@ def _code(shape: Shape) -> bytes:
             Instruction(Op.MIN, d=_INDEX, a=index, b=_IMMEDIATE, immediate=stores - 1),
             Instruction(Op.ST, a=index, c=register(0), modifiers=_STORE),
         ]
-    return encoding.encode([*program, Instruction(Op.EXIT)])
+    return encoding.encode([*program, Instruction(Op.MOV, d=_INDEX), Instruction(Op.EXIT)])

@@ -70,14 +70,7 @@ class Context:
             part.close()
 
     def _call_host(self, function: HostFunction, returned: Action) -> None:
-        """A host function may use managed memory."""
-
-        def go_on() -> None:
-            self.memory.pager.show_device()
-            returned()
-
-        self.memory.pager.show_host()
-        self.host_calls.add(function, self.streams.owner.error, go_on)
+        self.host_calls.add(function, self.streams.owner.error, self.managed.around_host_function(returned))
 
 
 class Session:
