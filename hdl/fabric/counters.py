@@ -69,7 +69,7 @@ class PortCounters(wiring.Component):
 
     def _amounts(self, m: Module) -> dict[str, Any]:
         """What each counter gains in this cycle, in the order of their numbers."""
-        amounts = {}
+        amounts: dict[str, Any] = {}
         for number, port in enumerate(self.ports):
             gains = []
             for name, traffic in (("read", port.read), ("write", port.write)):

@@ -82,12 +82,13 @@ def measure_request(words: Any) -> tuple[Any, Any]:
 
 
 def measure_completion(words: Any) -> tuple[Any, Any]:
-    descriptor = CompletionDescriptor(words)
+    descriptor: Any = CompletionDescriptor(words)
     return Const(0), Mux(descriptor.error.as_value().matches(ErrorCode.NONE, ErrorCode.POISONED), descriptor.dwords, 0)
 
 
 def decode_request(m: Module, header: Any) -> Any:
-    request, descriptor = Signal(tlp.HostRequest), CompleterRequest(header.words)
+    request = Signal(tlp.HostRequest)
+    descriptor: Any = CompleterRequest(header.words)
     m.d.comb += [
         request.extent.address[2:].eq(descriptor.dword_address),
         request.extent.dwords.eq(descriptor.dwords),
@@ -106,7 +107,8 @@ def decode_request(m: Module, header: Any) -> Any:
 
 def decode_completion(m: Module, header: Any) -> Any:
     """One in which the block has found an error has no payload here, so it is never taken for sound."""
-    completion, descriptor = Signal(tlp.Completion), CompletionDescriptor(header.words)
+    completion = Signal(tlp.Completion)
+    descriptor: Any = CompletionDescriptor(header.words)
     error = descriptor.error.as_value()
     m.d.comb += [
         completion.foreign.eq(error.matches(ErrorCode.MISMATCH, ErrorCode.INVALID_TAG)),
@@ -120,7 +122,7 @@ def decode_completion(m: Module, header: Any) -> Any:
 def encode_request(m: Module, request: Any) -> Any:
     """The block fills in our ID."""
     encoded, extent = Signal(prefix(ENABLE_BITS + 1), name="request_prefix"), request.extent
-    descriptor = RequesterRequest(encoded.words)
+    descriptor: Any = RequesterRequest(encoded.words)
     m.d.comb += [
         encoded.long.eq(1),
         encoded.dwords.eq(Mux(request.write, extent.dwords, 0)),

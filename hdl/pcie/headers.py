@@ -70,7 +70,7 @@ def _count(field: Any) -> Any:
     return Cat(field, field == 0)
 
 
-def decode_request(m: Module, header: RequestHeader) -> Any:
+def decode_request(m: Module, header: Any) -> Any:
     """All but the target."""
     request, common = Signal(tlp.HostRequest), header.common
     address = Mux(common.long, Cat(header.address[1], header.address[0]), header.address[0])
@@ -130,7 +130,7 @@ def encode_request(m: Module, request: Any, our_id: Any) -> Any:
 
 def encode_answer(m: Module, answer: Any, our_id: Any) -> Any:
     encoded, transaction = Signal(prefix(1), name="answer_prefix"), answer.transaction
-    header = CompletionHeader(encoded.words)
+    header: Any = CompletionHeader(encoded.words)
     m.d.comb += [
         encoded.dwords.eq(answer.dwords),
         header.common.length.eq(answer.dwords),

@@ -46,7 +46,7 @@ class RawLink(wiring.Component):
         connect(m, completions.o, flipped(self.link.completions))
 
         packet = unpacker.o
-        as_request = headers.RequestHeader(packet.p.header.words)
+        as_request: Any = headers.RequestHeader(packet.p.header.words)
         as_completion = headers.CompletionHeader(packet.p.header.words)
         common, request = as_request.common, headers.decode_request(m, as_request)
         completes = ~common.is_prefix & common.type.as_value().matches(Type.COMPLETION, Type.LOCKED_COMPLETION)

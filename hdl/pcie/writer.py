@@ -64,7 +64,8 @@ class Writer(wiring.Component):
         return m
 
     def _cut(self, m: Module, beats: Any, runs: Any) -> None:
-        burst, beat, run = self.aw.p, self.w.p, _Run(runs.w_data)
+        burst, beat = self.aw.p, self.w.p
+        run: Any = _Run(runs.w_data)
         before, held = (Signal(range(axi.MAX_BURST_BEATS), name=name) for name in ("before", "held"))
         whole = wire(m, beat.strb.all(), "whole")
         interrupts = wire(m, ~whole & (held != 0), "interrupts")
@@ -87,7 +88,8 @@ class Writer(wiring.Component):
 
     def _send(self, m: Module, beats: Any, runs: Any, debts: Any, issued: Signal) -> None:
         """A step is a beat of a whole run, or a dword of any other."""
-        run, debt = _Run(runs.r_data), _Debt(debts.w_data)
+        run: Any = _Run(runs.r_data)
+        debt: Any = _Debt(debts.w_data)
         step = Signal(range(axi.MAX_BURST_BEATS))
         dword = step[:2]
         enables = wire(m, Mux(run.whole, 0b1111, run.strobes.word_select(dword, 4)), "enables")
