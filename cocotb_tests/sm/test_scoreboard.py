@@ -58,7 +58,7 @@ class Bench:
         await ClockCycles(self.dut.clk, 5)
         assert int(self.dut.blocked.value) == 1 << WARP
         await self.releases[slot in MEMORY_SLOTS].send({"warp": WARP, "slot": slot})
-        assert await until(self.dut, lambda: not int(self.dut.blocked.value)) == 2
+        assert await until(self.dut, lambda: not int(self.dut.blocked.value)) == 1
 
 
 @cocotb.test()

@@ -17,9 +17,10 @@ from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from baikal.hdl.emit import replicated
+from baikal.hdl.masks import select
 from baikal.hdl.memory import layouts
 from baikal.hdl.memory.layouts import STORE_LINES, Geometry
-from baikal.hdl.memory.parts import register, select, wide_select
+from baikal.hdl.memory.parts import register, wide_select
 from baikal.hdl.memory.steps import Logic, Operation
 from baikal.hdl.ram import Ram
 from baikal.hdl.streams import delayed, flow, wire

@@ -7,7 +7,8 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from baikal.arch.modifiers import Size
-from baikal.hdl.memory.parts import select, wide_select
+from baikal.hdl.masks import select
+from baikal.hdl.memory.parts import wide_select
 from baikal.hdl.streams import delayed, wire
 
 

@@ -13,10 +13,10 @@ from amaranth.utils import exact_log2
 
 from baikal.arch.config import MEMORY_PORTS
 from baikal.hdl import axi
-from baikal.hdl.masks import index_of
+from baikal.hdl.masks import index_of, select
 from baikal.hdl.memory import layouts
 from baikal.hdl.memory.layouts import COUNT_BITS, LINE_BITS, OFFSET_BITS, PIECES, Geometry, port_of, reached, since
-from baikal.hdl.memory.parts import Completions, Queue, grants, register, report, select, wide_select
+from baikal.hdl.memory.parts import Completions, Queue, grants, register, report, wide_select
 from baikal.hdl.streams import delayed, flow, taken, wire
 
 

@@ -9,6 +9,7 @@ from amaranth.lib.wiring import In, Out
 
 from baikal.arch.config import MEMORY_PORTS
 from baikal.hdl.emit import replicated
+from baikal.hdl.masks import first_of, select
 from baikal.hdl.memory.layouts import COUNT_BITS
 from baikal.hdl.ram import Ram
 from baikal.hdl.streams import delayed, flow, wire
@@ -52,15 +53,6 @@ class Queue(wiring.Component):
 def register(shape: Any, name: str) -> Any:
     """A data register, which has no reset."""
     return Signal(shape, name=name, reset_less=True)
-
-
-def select(index: Any, values: Sequence[Any]) -> Value:
-    """`values[index]` as a tree, which maps to fewer LUTs than a `case` does."""
-    level = [Value.cast(value) for value in values]
-    for bit in Value.cast(index):
-        if len(level) > 1:
-            level = [Mux(bit, odd, even) for even, odd in zip(level[::2], level[1::2], strict=True)]
-    return level[0]
 
 
 def grants(m: Module, wants: Sequence[Any], groups: Sequence[Any]) -> list[Any]:
@@ -121,19 +113,6 @@ def wide_select(m: Module, index: Any, values: Sequence[Any], name: str) -> Valu
             m.d.comb += [pin.eq(value) for pin, value in zip(node.values, values[4 * number :])]
         values, index = [node.o for node in nodes], index[2:]
     return select(index, values)
-
-
-def first_of(m: Module, mask: Any, values: Sequence[Any], name: str) -> Value:
-    """The value of the lowest member of `mask`. Each four choose for themselves, which is shallower than an index."""
-    while len(values) >= 4:
-        count, fours = len(values), [mask[n : n + 4] for n in range(0, len(values), 4)]
-        indices = [
-            wire(m, Mux(four[0], 0, Mux(four[1], 1, Mux(four[2], 2, 3))), f"{name}_{n}_of_{count}")
-            for n, four in enumerate(fours)
-        ]
-        values = [select(index, values[4 * n : 4 * n + 4]) for n, index in enumerate(indices)]
-        mask = wire(m, Cat(four.any() for four in fours), f"{name}_of_{count}")
-    return select(~mask[0], values)
 
 
 def report(m: Module, error: Any, failed: Any, lines: Sequence[Any]) -> None:

@@ -13,7 +13,7 @@ from amaranth.utils import exact_log2
 
 from baikal.arch.config import MEMORY_PORTS
 from baikal.hdl import axi
-from baikal.hdl.masks import index_of, lowest
+from baikal.hdl.masks import index_of, lowest, select
 from baikal.hdl.memory import layouts
 from baikal.hdl.memory.layouts import (
     COUNT_BITS,
@@ -26,7 +26,7 @@ from baikal.hdl.memory.layouts import (
     port_of,
     since,
 )
-from baikal.hdl.memory.parts import Completions, Queue, grants, register, report, select, wide_select
+from baikal.hdl.memory.parts import Completions, Queue, grants, register, report, wide_select
 from baikal.hdl.ram import Ram
 from baikal.hdl.streams import delayed, flow, taken, wire
 

@@ -3,16 +3,14 @@
 Stages: take the value of the lowest executing thread, if no earlier beat had one; compare every lane with it.
 """
 
-from functools import reduce
-from operator import or_
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal
+from amaranth import Cat, Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from baikal.arch.config import Config
-from baikal.hdl.masks import lowest
+from baikal.hdl.masks import first_of
 from baikal.hdl.sm import layouts
 from baikal.hdl.sm.collector import beats
 from baikal.hdl.streams import delayed, flow, wire
@@ -30,7 +28,7 @@ class Agreement(wiring.Component):
         lanes, issued = self._config.lanes, self.i.p.part.issued
         controls = wire(m, self.i.valid & (issued.instruction.action != layouts.Action.NONE), "controls")
         executing = wire(m, self.i.p.part.executing.word_select(self.i.p.beat, lanes), "executing")
-        first = wire(m, lowest(executing), "first")
+        value = first_of(m, executing, list(self.i.a), "first")
 
         held, event = (Signal(self.o.p.shape(), name=name, reset_less=True) for name in ("held", "event"))
         operands = [Signal(32, name=f"operand{lane}", reset_less=True) for lane in range(lanes)]
@@ -46,7 +44,6 @@ class Agreement(wiring.Component):
                 held.threads.eq(executing),
             ]
             with m.If(starts | ~found):
-                value = reduce(or_, (Mux(first[lane], self.i.a[lane], 0) for lane in range(lanes)))
                 m.d.sync += [found.eq(executing.any()), held.value.eq(value)]
 
         compared = held.threads[:lanes]

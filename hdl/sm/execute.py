@@ -14,7 +14,7 @@ from baikal.hdl.sm.collector import beats
 from baikal.hdl.sm.decode import QUARTERS
 from baikal.hdl.streams import delayed, flow, wire
 
-RELEASE_LEAD = 3
+RELEASE_LEAD = 2
 """A slot is released this many cycles before its last result appears: an instruction that waited for it then reads
 its operands in the very cycle in which a predicate can first be read back."""
 

@@ -21,6 +21,11 @@ from baikal.hdl.sm.pickers import PriorityPicker
 from baikal.hdl.streams import delayed, flow, wire
 
 
+class _Ending(data.Struct):
+    last_part: 2
+    holds_warp: 1
+
+
 @dataclass
 class _Candidate:
     """The warp that a pipe has picked."""
@@ -29,6 +34,8 @@ class _Candidate:
     part: Signal
     wants: Signal
     issues: Signal
+    last: Any
+    wake: Any
     picked: Any
 
 
@@ -67,9 +74,8 @@ class Issue(wiring.Component):
         judged = wire(m, only(self.verdict.p.warp, warps, self.verdict.valid), "judged")
         checking, ready, parked = Signal(warps), Signal(warps), Signal(warps)
         for_memory = Signal(warps, reset_less=True)
-        last = Signal()
-        arithmetic = self._candidate(m, "arithmetic", ready & ~for_memory, 1, last)
-        memory = self._candidate(m, "memory", ready & for_memory, self.memory_room, last)
+        arithmetic = self._candidate(m, "arithmetic", ready & ~for_memory, 1)
+        memory = self._candidate(m, "memory", ready & for_memory, self.memory_room)
         replayed = wire(m, Mux(self.replay, parked, 0), "replayed")
         m.d.sync += [
             for_memory.eq(for_memory & ~entering | Mux(self.i.p.instruction.memory, entering, 0)),
@@ -86,23 +92,24 @@ class Issue(wiring.Component):
         issues = wire(m, arithmetic.wants | memory.wants, "issues")
         warp = wire(m, Mux(memory.issues, memory.warp, arithmetic.warp), "warp")
         part = wire(m, Mux(memory.issues, memory.part, arithmetic.part), "part")
-        entry = buffer.peek(warp)
-        m.d.comb += [
-            last.eq(part == entry.instruction.last_part),
-            self.wake.eq(
-                only(warp, warps, issues & last & ~entry.instruction.holds_warp) | Mux(self.verdict.p.park, 0, judged)
-            ),
-        ]
+        last = Mux(memory.issues, memory.last, arithmetic.last)
+        m.d.comb += self.wake.eq(arithmetic.wake | memory.wake | Mux(self.verdict.p.park, 0, judged))
         m.d.sync += self.o.valid.eq(issues)
-        self._send(m, warp, part, last, entry)
+        self._send(m, warp, part, last, buffer.peek(warp))
         return m
 
-    def _candidate(self, m: Module, pipe: str, ready: Any, room: Any, last: Signal) -> _Candidate:
+    def _candidate(self, m: Module, pipe: str, ready: Any, room: Any) -> _Candidate:
         m.submodules[f"{pipe}_picker"] = picker = PriorityPicker(self._config.all_warps)
         valid, wants, issues = (Signal(name=f"{pipe}_{name}") for name in ("valid", "wants", "issues"))
         warp = Signal.like(picker.index, name=f"{pipe}_warp", reset_less=True)
         part = Signal(2, name=f"{pipe}_part")
         busy_cycles = Signal(range(self._config.beats), name=f"{pipe}_busy_cycles")
+        # A copy of its own, so that the candidate need not wait for the choice between the pipes to read the buffer.
+        endings = Ram(m, f"{pipe}_endings", _Ending, self._config.all_warps)
+        endings.write(self.i.valid, self.i.p.warp, Cat(self.i.p.instruction[name] for name, _ in _Ending.as_shape()))
+        ending = endings.peek(warp)
+        last = wire(m, part == ending.last_part, f"{pipe}_last")
+        wake = only(warp, self._config.all_warps, issues & last & ~ending.holds_warp)
         vacant = wire(m, ~valid | issues & last, f"{pipe}_vacant")
         m.d.comb += [
             picker.requests.eq(ready),
@@ -116,7 +123,7 @@ class Issue(wiring.Component):
             m.d.sync += busy_cycles.eq(busy_cycles - 1)
         with m.If(vacant):
             m.d.sync += [valid.eq(picker.found & ~self.halt), warp.eq(picker.index), part.eq(0)]
-        return _Candidate(warp, part, wants, issues, picker.taken)
+        return _Candidate(warp, part, wants, issues, last, wake, picker.taken)
 
     def _send(self, m: Module, warp: Any, part: Any, last: Any, entry: Any) -> None:
         config, launch = self._config, self.launch.p

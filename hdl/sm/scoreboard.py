@@ -19,7 +19,7 @@ from baikal.hdl.interfaces import SLOT_BITS
 from baikal.hdl.masks import only
 from baikal.hdl.ram import Ram
 from baikal.hdl.sm import layouts
-from baikal.hdl.streams import flow, wire
+from baikal.hdl.streams import delayed, flow, wire
 
 ARITHMETIC_SLOTS = range(3)
 MEMORY_SLOTS = range(3, 1 << SLOT_BITS)
@@ -32,7 +32,7 @@ class _Destination(data.Struct):
 
 
 class Scoreboard(wiring.Component):
-    """`blocked` is true of a warp from the cycle after `i`, and until two cycles after the last release it needs."""
+    """`blocked` is true of a warp from the cycle after `i`, and until the cycle after the last release it needs."""
 
     def __init__(self, config: Config) -> None:
         self._config = config
@@ -53,7 +53,8 @@ class Scoreboard(wiring.Component):
         m = Module()
         warps, instruction = self._config.all_warps, self.i.p.instruction
         writes = wire(m, self.i.valid & (instruction.writes_register | instruction.writes_predicate), "writes")
-        entering = wire(m, only(self.i.p.warp, warps, self.i.valid), "entering")
+        warp, valid = delayed(m, self.i.p.warp, "checked_warp"), delayed(m, self.i.valid, "checks", reset=True)
+        checked = wire(m, only(warp, warps, valid), "checked")
         claiming = wire(m, only(self.claim.p.warp, warps, self.claim.valid), "claiming")
 
         waits = []
@@ -67,17 +68,14 @@ class Scoreboard(wiring.Component):
             releasing = wire(m, only(release.p.warp, warps, release.valid), f"{pipe}_releasing")
             for slot in slots:
                 reused = wire(m, writes & takes & (turn == slot - slots.start), f"reused{slot}")
-                hazard = wire(m, self._conflicts(m, slot, reused) | reused, f"hazard{slot}")
+                hazard = delayed(m, self._conflicts(m, slot, reused) | reused, f"hazard{slot}")
                 pending, waiting = Signal(warps, name=f"pending{slot}"), Signal(warps, name=f"waiting{slot}")
                 claimed, released = (
                     Mux(self.claim.p.slot == slot, claiming, 0),
                     Mux(release.p.slot == slot, releasing, 0),
                 )
-                m.d.sync += [
-                    pending.eq(pending & ~released | claimed),
-                    waiting.eq((waiting | Mux(hazard, entering, 0)) & pending),
-                ]
-                waits.append(waiting)
+                waits.append(wire(m, (waiting | Mux(hazard, checked, 0)) & pending, f"waits{slot}"))
+                m.d.sync += [pending.eq(pending & ~released | claimed), waiting.eq(waits[-1])]
         m.d.comb += self.blocked.eq(reduce(or_, waits))
         return m
 

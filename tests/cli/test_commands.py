@@ -93,5 +93,5 @@ def test_kv260_is_within_its_budget(tmp_path):
     result = baikal("synth", "--config", "kv260", "--json", tmp_path / "area.json")
     assert result.returncode == 0, result.stderr
     figures = json.loads((tmp_path / "area.json").read_text())
-    budget = {"lut": 60_000, "lut_levels": 12, "dsp": 1000, "bram36": 130, "uram": 64, "ff": 234_240}
+    budget = {"lut": 85_000, "lut_levels": 10, "dsp": 1000, "bram36": 130, "uram": 64, "ff": 234_240}
     assert not {key: figures[key] for key, most in budget.items() if not 0 < figures[key] <= most}, result.stdout

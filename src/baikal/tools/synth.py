@@ -10,21 +10,23 @@ from baikal.tools import cache, netlist, yosys
 from baikal.tools.netlist import Report
 from baikal.tools.verilog import to_verilog
 
+_LARGE_BLOCK = r"^module \\(\S+\.(?:frontend|dma|pipeline|memory_pipe|execute\.pipe)) "
+
 
 def synthesise(component: wiring.Component) -> Report:
-    """Everything is flattened and optimised as a whole, but for modules that are used more than once.
+    """The large blocks, and modules that are used more than once, are each flattened and mapped on their own.
 
-    Each of those is mapped once, on its own, which is several times faster and forgoes only what crosses its ports.
+    That is several times faster, and forgoes only what crosses their ports. Levels are counted through the whole.
     """
     top = "top"
     verilog = to_verilog(component, top)
-    shared = _repeated_modules(verilog)
+    apart = [*_repeated_modules(verilog), *re.findall(_LARGE_BLOCK, verilog, re.MULTILINE)]
     script = [
         "read_verilog design.v",
         f"hierarchy -top {top}",
         "proc",
         f"setattr -set {netlist.REGISTER_ATTRIBUTE} 1 t:$dff %x:+[Q] t:$dff %d",
-        *(f"setattr -mod -set keep_hierarchy 1 {module}" for module in shared),
+        *(f"setattr -mod -set keep_hierarchy 1 {module}" for module in apart),
         f"synth_xilinx -top {top} -family xcup -flatten -noiopad -noclkbuf -nowidelut -uram -run :check",
         "setattr -mod -unset keep_hierarchy",
         "flatten",
