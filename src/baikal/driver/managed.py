@@ -236,7 +236,7 @@ def _place(places: dict[int, set[int]], pages: range, location: int) -> None:
 def _rows(work: Work) -> Iterator[tuple[int, int, bool]]:
     """The ranges of the window that copies and fills use, and whether to write. Close rows count as one."""
     for command in (operation.command for operation in work.operations):
-        ends = []
+        ends: list[tuple[Transfer, int, int, bool]] = []
         if isinstance(command, Copy) and not command.flags & Flag.SOURCE_DIRECT:
             ends.append((command, command.source, command.source_pitch, False))
         if isinstance(command, Transfer) and not command.flags & Flag.DESTINATION_DIRECT:
