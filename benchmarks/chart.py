@@ -34,8 +34,8 @@ def svg(figures: Sequence[Figure]) -> str:
     bottom = _TOP + _ROW * len(shares)
     width, height = _LEFT + _SPAN + 50, bottom + 44
     parts = [f'<rect width="{width}" height="{height}" fill="#fff"/>']
-    for x, colour, name in ((_LEFT, _OURS, "Baikal"), (_LEFT + 90, _PEER, "Vortex, 16 lanes")):
-        parts += [_bar(x, 12, 12, 12, colour), _text(x + 18, 22, name)]
+    for left, colour, name in ((_LEFT, _OURS, "Baikal"), (_LEFT + 90, _PEER, "Vortex, 16 lanes")):
+        parts += [_bar(left, 12, 12, 12, colour), _text(left + 18, 22, name)]
     parts += [_bar(_LEFT + 240, 10, 2, 16, _INK), _text(_LEFT + 250, 22, "Target")]
     for percent in range(0, 101, 25):
         x = _LEFT + _SPAN * percent / 100

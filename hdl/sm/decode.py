@@ -54,7 +54,7 @@ class Decode(wiring.Component):
         legal = (
             where(lambda _: True)
             & ~(accesses & (access.size > Size.B128))
-            & ~((word.op == Op.ATOM) & ~access.size.matches(Size.B32, Size.B64))
+            & ~((word.op == Op.ATOM) & (access.size != Size.B32) & (access.size != Size.B64))
         )
         m.d.comb += [self.o.valid.eq(self.i.valid), self.o.p.warp.eq(self.i.p.warp)]
         m.d.comb += [out.word.eq(word), out.pc.eq(self.i.p.pc), out.holds_warp.eq(1)]

@@ -89,12 +89,12 @@ def _fields(layout: type[data.Struct]) -> dict[str, _Field]:
     return {name: _Field(f.offset, f.width, f.shape) for name, f in data.Layout.cast(layout) if f.width}
 
 
-def _pack(layout: type[data.Struct], values: Mapping[str, int]) -> int:
+def _pack(layout: Any, values: Mapping[str, int]) -> int:
     fields = _fields(layout)
     return sum(fields[name].place(name, value) for name, value in values.items())
 
 
-def _unpack(layout: type[data.Struct], bits: int) -> dict[str, Any]:
+def _unpack(layout: Any, bits: int) -> dict[str, Any]:
     return {
         name: f.shape(f.take(bits)) if isinstance(f.shape, enum.EnumMeta) else f.take(bits)
         for name, f in _fields(layout).items()

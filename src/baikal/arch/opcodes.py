@@ -2,6 +2,7 @@
 
 import enum
 from dataclasses import dataclass
+from typing import Any
 
 from amaranth.lib import data
 
@@ -36,7 +37,8 @@ class Opcode:
     unit: Unit
     fields: tuple[str, ...]
     """The operand fields in use, in the order in which they are written: results first."""
-    modifiers: type[data.Struct]
+    modifiers: Any
+    """A layout from `modifiers`."""
     meaning: str
 
 
