@@ -3,15 +3,17 @@
 import contextlib
 import json
 import random
+import select
 from pathlib import Path
 
 import pytest
 
 from baikal.arch import pcie, registers
 from baikal.arch.config import Config
+from baikal.arch.faults import Cause
 from baikal.driver.transport import CardTransport
 from baikal.sim.pcie import open_device
-from tests.programs.running import RECORDED_FLAGS, baikal, build
+from tests.programs.running import RECORDED_FLAGS, TIMEOUT_SECONDS, baikal, build
 from tests.programs.test_programs import check
 
 pytestmark = pytest.mark.full
@@ -56,3 +58,14 @@ def test_the_window_reaches_the_cards_memory():
         card.write_card(pcie.WINDOW_BYTES - len(data), data)
         assert card.read_card(pcie.WINDOW_BYTES - 4999, 4998) == data[1:-1]
         assert registers.read_config(card.read) == Config.parse("kv260")
+
+
+def test_a_refused_read_becomes_a_fault_and_an_interrupt():
+    with contextlib.closing(open_device(Config.parse("kv260"), memory_bytes=1 << 20)) as card:
+        registers.MEMORY_BASE.write(card.write, card.memory.bus_address + (1 << 32))
+        registers.INTERRUPT_ENABLE.write(card.write, registers.Interrupt.FAULT.value)
+        card.arm_interrupt()
+        registers.DOORBELL.write(card.write, 1)
+        assert select.select([card], [], [], TIMEOUT_SECONDS)[0]
+        assert registers.FAULT_CAUSE.read(card.read) == Cause.BUS_ERROR.value
+        assert card.read(pcie.ERRORS) == pcie.Error.FAILED_COMPLETION
