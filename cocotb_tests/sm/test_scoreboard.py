@@ -5,18 +5,19 @@ from cocotb.triggers import ClockCycles, RisingEdge
 
 from baikal.arch import isa
 from baikal.arch.config import PRESETS
-from baikal.hdl.sm.layouts import Action
 from baikal.hdl.sm.scoreboard import ARITHMETIC_SLOTS, MEMORY_SLOTS, Scoreboard
 from cocotb_tests.support import StreamDriver, run_bench, start, until
 
 WARP = 5
 
 
-def instruction(*, memory=0, d=isa.NO_REGISTER, pd=isa.TRUE, action=Action.NONE, d_span=0, c_span=0, **operands):
-    word = {"d": d, "pd": pd} | {name: {"index": operands.get(name, isa.TRUE)} for name in ("guard", "pa", "pb")}
+def instruction(*, memory=0, d=isa.NO_REGISTER, pd=isa.TRUE, op=isa.Op.MOV, d_span=0, c_span=0, **operands):
+    word = {"op": op, "d": d, "pd": pd} | {
+        name: {"index": operands.get(name, isa.TRUE)} for name in ("guard", "pa", "pb")
+    }
     word |= {name: {"index": operands[name], "mode": isa.Mode.REGISTER} for name in "abc" if name in operands}
     writes = {"writes_register": d != isa.NO_REGISTER, "writes_predicate": pd != isa.TRUE}
-    return {"word": word, "memory": memory, "action": action, **writes}, d_span, c_span
+    return {"word": word, "memory": memory, **writes}, d_span, c_span
 
 
 SUM, QUAD = instruction(d=9, pd=2), instruction(memory=1, d=8, d_span=3)
@@ -30,7 +31,7 @@ CASES = {
     "stored_vector": (SUM, instruction(memory=1, c=8, c_span=1), True),
     "part_of_loaded_vector": (QUAD, instruction(a=11), True),
     "beside_loaded_vector": (QUAD, instruction(a=12, b=7), False),
-    "exit": (QUAD, instruction(action=Action.EXIT), True),
+    "exit": (QUAD, instruction(op=isa.Op.EXIT), True),
 }
 
 

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from amaranth import Array, Cat, Module, Mux, Signal
+from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from baikal.arch.config import PRIORITIES
-from baikal.hdl.masks import index_of, lowest
-from baikal.hdl.streams import wire
+from baikal.hdl.masks import index_of, lowest, select
+from baikal.hdl.streams import delayed, wire
 
 GUEST_PERIOD = 8
 """One pick in this many goes to a priority that would otherwise be passed over."""
@@ -53,19 +53,21 @@ class PriorityPicker(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        favoured, guest = (Signal(range(PRIORITIES), name=name) for name in ("favoured", "guest"))
+        favoured, next_up, guest = (Signal(range(PRIORITIES), name=name) for name in ("favoured", "next_up", "guest"))
         picks = Signal(range(GUEST_PERIOD))
-        _pick(m, self, wire(m, Array(self.ranks)[favoured], "eligible"))
+        _pick(m, self, delayed(m, select(next_up, [*self.ranks, self.ranks[-1]]), "eligible", reset=True))
+        m.d.sync += favoured.eq(next_up)
+        m.d.comb += next_up.eq(favoured)
 
         asking = wire(m, Cat((self.requests & rank).any() for rank in self.ranks), "asking")
         for priority in range(PRIORITIES):
             with m.If(asking[priority]):
-                m.d.sync += favoured.eq(priority)
+                m.d.comb += next_up.eq(priority)
         picked = wire(m, self.take & self.found, "picked")
         with m.If(picks != 0):
             m.d.sync += picks.eq(picks + picked)
         with m.Elif(~asking.bit_select(guest, 1) | picked & (favoured == guest)):
             m.d.sync += [picks.eq(1), guest.eq(Mux(guest == PRIORITIES - 2, 0, guest + 1))]
         with m.Else():
-            m.d.sync += favoured.eq(guest)
+            m.d.comb += next_up.eq(guest)
         return m

@@ -14,7 +14,7 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from baikal.arch.config import Config
-from baikal.arch.isa import Mode
+from baikal.arch.isa import NO_REGISTER, Mode, Op
 from baikal.hdl.interfaces import SLOT_BITS
 from baikal.hdl.masks import only
 from baikal.hdl.ram import Ram
@@ -68,7 +68,8 @@ class Scoreboard(wiring.Component):
             releasing = wire(m, only(release.p.warp, warps, release.valid), f"{pipe}_releasing")
             for slot in slots:
                 reused = wire(m, writes & takes & (turn == slot - slots.start), f"reused{slot}")
-                hazard = delayed(m, self._conflicts(m, slot, reused) | reused, f"hazard{slot}")
+                conflict = delayed(m, self._conflicts(m, slot, reused), f"conflict{slot}")
+                hazard = wire(m, conflict | delayed(m, reused, f"was_reused{slot}"), f"hazard{slot}")
                 pending, waiting = Signal(warps, name=f"pending{slot}"), Signal(warps, name=f"waiting{slot}")
                 claimed, released = (
                     Mux(self.claim.p.slot == slot, claiming, 0),
@@ -99,11 +100,11 @@ class Scoreboard(wiring.Component):
         def overlaps(register: Any, span: Any) -> Any:
             return (register | span | their_span) == (theirs.register | span | their_span)
 
-        found = [instruction.writes_register & overlaps(word.d, self.d_span)]
+        found = [(word.d != NO_REGISTER) & overlaps(word.d, self.d_span)]
         for operand, span in ((word.a, 0), (word.b, 0), (word.c, self.c_span)):
             found.append((operand.mode == Mode.REGISTER) & overlaps(operand.index, span))
         if slot in ARITHMETIC_SLOTS:
             indices = (word.guard.index, word.pa.index, word.pb.index, word.pd)
             found.append(~theirs.predicate.all() & Cat(index == theirs.predicate for index in indices).any())
         # The next warp in this place must not receive this one's results.
-        return Cat(*found, instruction.action == layouts.Action.EXIT).any()
+        return Cat(*found, word.op == Op.EXIT).any()
