@@ -13,6 +13,7 @@ from baikal.hdl.fabric import MemoryPort, PortCounters, bus
 from baikal.hdl.frontend import Frontend
 from baikal.hdl.memory import AtomicUnit
 from baikal.hdl.mmu import Mmu
+from baikal.hdl.monitor.monitor import Monitor
 from baikal.hdl.sm import Multiprocessor
 
 
@@ -40,20 +41,23 @@ class Core(wiring.Component):
         m.submodules.dma = dma = DmaEngine()
         m.submodules.atomics = atomics = AtomicUnit(self._config)
         m.submodules.mmu = mmu = Mmu(self._config.sms + 1)
+        m.submodules.monitor = monitor = Monitor(self._config)
+        monitor.attach(m, frontend)
         connect(m, flipped(self.s_axil), frontend.host)
         connect(m, frontend.dma, dma.control)
         connect(m, mmu.tlbs[-1], dma.mmu)
         self._connect_mmu(m, frontend, mmu)
-        m.d.comb += [self.irq.eq(frontend.irq), self.busy.eq(frontend.busy | mmu.invalidating)]
+        m.d.comb += [self.irq.eq(frontend.irq), self.busy.eq(frontend.busy | mmu.invalidating | monitor.busy)]
 
         # Every SM uses every port. The other masters are spread so that no port has more than one of their writers.
         readers = [[dma.readers[0]], [dma.readers[1]], [frontend.commands, dma.walker], [frontend.constants]]
-        writers = [[frontend.records], [dma.writers[0]], [dma.writers[1]], []]
+        writers = [[frontend.records], [dma.writers[0]], [dma.writers[1]], [monitor.snapshots]]
         for index in range(self._config.sms):
             m.submodules[f"sm_{index}"] = sm = Multiprocessor(self._config, index, trace=self._traced)
             connect(m, frontend.sms[index], sm.control)
             connect(m, sm.atomic, atomics.clients[index])
             connect(m, mmu.tlbs[index], sm.mmu)
+            connect(m, monitor.sms[index], sm.monitor)
             if self._traced:
                 connect(m, sm.trace, flipped(self.trace[index]))
             readers[-1 - index].append(sm.code)

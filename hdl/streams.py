@@ -41,3 +41,11 @@ def delayed(m: Module, value: Any, name: str, cycles: int = 1, *, reset: bool = 
         m.d.sync += signal.eq(value)
         value = signal
     return value
+
+
+def registered(m: Module, port: Any, name: str) -> Any:
+    """A flow as it was a cycle ago."""
+    copy = flow(port.p.shape()).create(path=(name,))
+    m.d.sync += copy.valid.eq(port.valid)
+    m.d.comb += copy.p.eq(delayed(m, port.p, f"{name}_held"))
+    return copy

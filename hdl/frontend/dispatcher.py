@@ -35,6 +35,7 @@ class Dispatcher(wiring.Component):
                 "rooms": In(flow(KERNEL_BITS)).array(config.sms),
                 "blocks": Out(flow(BlockIndex)).array(config.sms),
                 "busy": In(config.kernels),  # level: that of all the SMs
+                "serial": In(1),  # level: one block at a time
             }
         )
 
@@ -47,7 +48,8 @@ class Dispatcher(wiring.Component):
         # An exclusive kernel has found the SMs empty, and has blocks left.
         locked = Signal()
         is_waiting, is_exclusive = (waiting & chosen).any(), (exclusive & chosen).any()
-        m.d.comb += [self.wanted.valid.eq(is_waiting & (locked | ~is_exclusive)), self.running.eq(waiting | resident)]
+        must_wait = is_exclusive | self.serial & resident.any()
+        m.d.comb += [self.wanted.valid.eq(is_waiting & (locked | ~must_wait)), self.running.eq(waiting | resident)]
 
         deals, last = self._deal(m)
         m.d.sync += [

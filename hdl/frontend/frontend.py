@@ -63,6 +63,8 @@ class Frontend(wiring.Component):
             "records": Out(axi.signature(reads=False)),
             "sms": Out(sm_control(config)).array(config.sms),
             "dma": Out(dma_control()),
+            "kernels": Out(config.kernels),  # level: the slots in use
+            "tickets": Out(32).array(config.kernels),
         }
         super().__init__(members | _EXTERNAL)
 
@@ -139,6 +141,9 @@ class Frontend(wiring.Component):
             slots.running.eq(dispatcher.running),
             slots.clock.eq(host.cycles),
             slots.watchdog.eq(host.watchdog),
+            dispatcher.serial.eq(host.serial),
+            self.kernels.eq(slots.used),
+            *(ours.eq(ticket) for ours, ticket in zip(self.tickets, slots.tickets, strict=True)),
             dispatcher.busy.eq(functools.reduce(operator.or_, (sm.busy for sm in self.sms))),
         ]
         invalidate = slots.invalidate_code | flag(host.control, Control.INVALIDATE_CODE)

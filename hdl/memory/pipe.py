@@ -35,7 +35,8 @@ from baikal.hdl.memory.tags import Tags
 from baikal.hdl.memory.translator import Translator
 from baikal.hdl.memory.writers import Writers
 from baikal.hdl.mmu import mmu_port
-from baikal.hdl.streams import delayed
+from baikal.hdl.monitor.ports import Events
+from baikal.hdl.streams import delayed, taken
 
 
 class MemoryPipe(wiring.Component):
@@ -47,6 +48,7 @@ class MemoryPipe(wiring.Component):
                 "memory": memory_ports(),
                 "atomic": Out(atomic_port(config)),
                 "mmu": In(mmu_port()),
+                "events": Out(Events),
                 "walker": Out(axi.signature(writes=False)),
             }
         )
@@ -75,6 +77,7 @@ class MemoryPipe(wiring.Component):
         self._look_up(m, parts)
         self._execute(m, parts)
         self._reach_memory(m, parts)
+        self._count(m, parts)
         self._report(m, parts, self._retire(m, parts) | self._track_kernels(m, parts))
         return m
 
@@ -136,6 +139,24 @@ class MemoryPipe(wiring.Component):
             parts.sequencer.hold_writes.eq(fetcher.refused),
             parts.scheduler.filled.eq(fetcher.filled),
             parts.scheduler.cleared.eq(buffer.cleared),
+        ]
+
+    def _count(self, m: Module, parts: Any) -> None:
+        events, tags, sequencer = self.events, parts.tags, parts.sequencer
+        command = sequencer.done.p.command
+        shared = ~command.far & (command.kind != Kind.SHUFFLE)
+        reads = delayed(m, Cat(taken(port.r) for port in self.memory), "reads", reset=True)
+        writes = delayed(m, Cat(taken(port.w) for port in self.memory), "writes", reset=True)
+        m.d.sync += [
+            events.lines.eq(tags.touched.line),
+            events.lines_loaded.eq(tags.touched.loaded),
+            events.l1_misses.eq(tags.fetch.valid),
+            events.tlb_misses.eq(parts.translator.walked),
+            events.shared_beats.eq(sequencer.done.valid & shared & command.mask.any()),
+            events.shared_conflicts.eq(sequencer.conflict & shared),
+            events.l1_conflicts.eq(sequencer.conflict & command.far),
+            events.read_beats.eq(sum(reads)),
+            events.write_beats.eq(sum(writes)),
         ]
 
     def _retire(self, m: Module, parts: Any) -> Any:

@@ -53,6 +53,7 @@ class Sequencer(wiring.Component):
                 # With a beat's last pass.
                 "done": Out(flow(data.StructLayout({"command": layouts.command(geometry), "progress": Progress}))),
                 "result": Out(flow(layouts.result(geometry))),
+                "conflict": Out(1),  # strobe: the beat whose command is on `done` needs another round
             }
         )
 
@@ -94,7 +95,7 @@ class Sequencer(wiring.Component):
 
         out, step = register(self.o.p.shape(), "out"), _step(m, plan.program, phase)
         operand = wire(m, word | Mux(step.second, plan.last_word + 1, 0)[:2], "operand")
-        m.d.sync += self.o.valid.eq(goes)
+        m.d.sync += [self.o.valid.eq(goes), self.conflict.eq(goes & ends_round & ~last_round)]
         m.d.comb += self.o.p.eq(out)
         with m.If(busy):
             m.d.sync += [out.leaders.eq(leaders), out.served.eq(served), out.reads.eq(reads)]

@@ -36,6 +36,7 @@ class Tags(wiring.Component):
                 "invalidate": In(1),
                 "atomic": Out(atomic_port(geometry.config)),
                 "tagged": Out(1),  # strobe: an instruction's last span
+                "touched": Out(data.StructLayout({"line": 1, "loaded": 1})),  # strobes: a span opens a new line
                 "drained": Out(1),  # level: all that has been judged has had its effect on device memory
             }
         )
@@ -99,7 +100,9 @@ class Tags(wiring.Component):
         continues = wire(m, follows & (item.line == arriving.line), "continues")
         m.d.comb += self.i.ready.eq((~valid | goes) & self.outcome.valid)
         m.d.comb += self.outcome.ready.eq(taken(self.i) & arriving.ends_instruction)
+        m.d.sync += self.touched.eq(0)
         with m.If(taken(self.i)):
+            m.d.sync += [self.touched.line.eq(acts & ~continues), self.touched.loaded.eq((loads | atomic) & ~continues)]
             m.d.sync += [
                 valid.eq(1),
                 follows.eq(acts & ~arriving.ends_instruction),

@@ -38,6 +38,7 @@ class Translator(wiring.Component):
                 "verdict": Out(flow(memory_verdict(geometry.config))),
                 "judged": Out(flow(layouts.writer(geometry))),
                 "reported": Out(1),  # the fault of a near beat
+                "walked": Out(1),  # strobe: the TLB has missed
                 "drained": In(1),
                 "mmu": In(mmu_port()),
                 "walker": Out(axi.signature(writes=False)),
@@ -49,7 +50,7 @@ class Translator(wiring.Component):
         m.submodules.tlb = tlb = Tlb(data.StructLayout({"span": self.i.p.shape(), "line": LINE_BITS, "cause": Cause}))
         connect(m, flipped(self.mmu), tlb.mmu)
         connect(m, tlb.walker, flipped(self.walker))
-        m.d.comb += [tlb.drained.eq(self.drained), tlb.o.ready.eq(self.room)]
+        m.d.comb += [tlb.drained.eq(self.drained), tlb.o.ready.eq(self.room), self.walked.eq(tlb.walked)]
         self._ask(m, tlb.i)
         self._judge(m, tlb.o)
         return m

@@ -102,6 +102,7 @@ class Tlb(wiring.Component):
                 "o": Out(stream.Signature(data.StructLayout({"translation": Translation, "last": 1, "item": item}))),
                 "drained": In(1),  # level, which may lag: nothing that came out is still in use
                 "idle": Out(1),
+                "walked": Out(1),  # strobe
                 "mmu": In(mmu_port()),
                 "walker": Out(axi.signature(writes=False)),
             }
@@ -207,6 +208,7 @@ class Tlb(wiring.Component):
                 with m.Else():
                     m.next = "SETTLE"
             with m.State("SETTLE"):
+                m.d.comb += self.walked.eq(1)
                 m.d.sync += missing.eq(0)
                 m.next = "ASK"
         return keeps

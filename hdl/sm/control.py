@@ -19,7 +19,7 @@ from baikal.hdl.interfaces import Fault
 from baikal.hdl.masks import index_of, lowest, only
 from baikal.hdl.ram import Ram
 from baikal.hdl.sm import layouts
-from baikal.hdl.sm.groups import Groups, Search
+from baikal.hdl.sm.groups import Group, Groups, Search
 from baikal.hdl.sm.layouts import Action
 from baikal.hdl.streams import flow, wire
 
@@ -54,6 +54,8 @@ class Control(wiring.Component):
                 "sleeps": Out(flow(isa.PC_BITS)),  # with `resume`: all the live threads wait, the last of them here
                 "arrival": Out(stream.Signature(layouts.arrival(config))),
                 "fault": Out(flow(Fault)),
+                "inspect": In(flow(range(config.all_warps * WARP_SIZE))),  # as in `Groups`
+                "inspected": Out(Group),
             }
         )
 
@@ -65,6 +67,8 @@ class Control(wiring.Component):
         m.submodules.queue = queue
         m.submodules.groups = groups = Groups(self._config)
         m.d.comb += [queue.w_en.eq(self.i.valid), queue.w_data.eq(self.i.p), groups.warp.eq(event.warp)]
+        wiring.connect(m, wiring.flipped(self.inspect), groups.inspect)
+        m.d.comb += self.inspected.eq(groups.inspected)
 
         finishes = Signal()
         states = Ram(m, "states", _Threads, self._config.all_warps)

@@ -35,6 +35,8 @@ class Faults(wiring.Component):
                 "resume": In(flow(layouts.resume(config))),
                 "sleeps": In(flow(isa.PC_BITS)),
                 "wake": In(config.all_warps),
+                "running": Out(config.all_warps),
+                "asleep": Out(config.all_warps),
                 "o": Out(flow(KernelFault)),
             }
         )
@@ -66,7 +68,7 @@ class Faults(wiring.Component):
     def _deadlock(self, m: Module) -> Any:
         """Some warp sleeps and none runs. The one that went to sleep last is named."""
         warps, resume = self._config.all_warps, self.resume
-        running, asleep = Signal(warps), Signal(warps)
+        running, asleep = self.running, self.asleep
         resuming = wire(m, only(resume.p.warp, warps, resume.valid), "resuming")
         m.d.sync += [
             running.eq(running & ~resuming | Mux(~self.sleeps.valid & resume.p.live.any(), resuming, 0) | self.wake),

@@ -37,6 +37,10 @@ class Fetch(wiring.Component):
                 "launch": In(flow(layouts.launch(config))),
                 "invalidate": In(1),
                 "halt": In(1),
+                "asks": Out(flow(layouts.asked(config))),  # what the cache is asked for
+                "withhold": In(1),  # a cycle later: drop that fetch; the next `wake` repeats it
+                "woken": Out(config.all_warps),
+                "missing": Out(config.all_warps),
                 "fetching": Out(1),
                 "fault": Out(flow(Fault)),
                 "bus": Out(axi.signature(writes=False)),
@@ -50,7 +54,7 @@ class Fetch(wiring.Component):
         m.submodules.cache = cache = InstructionCache(self._config)
         wiring.connect(m, cache.bus, wiring.flipped(self.bus))
 
-        woken, missing = Signal(warps), Signal(warps)
+        woken, missing = self.woken, self.missing
         missed = wire(m, missing | only(self.o.p.warp, warps, cache.miss), "missed")
         m.d.comb += [picker.requests.eq(woken), picker.take.eq(~self.halt)]
         m.d.sync += [
@@ -65,6 +69,9 @@ class Fetch(wiring.Component):
         m.d.comb += [
             cache.address.valid.eq(delayed(m, picker.found & picker.take, "picked", reset=True)),
             cache.address.p.eq(origins.peek(warp) + pc),
+            cache.withhold.eq(self.withhold),
+            self.asks.valid.eq(cache.address.valid),
+            self.asks.p.eq(Cat(warp, pc, cache.address.p, may_join)),
             cache.invalidate.eq(self.invalidate),
             self.o.valid.eq(cache.hit),
             self.o.p.word.eq(cache.word),

@@ -51,6 +51,8 @@ class Groups(wiring.Component):
                 "search": In(flow(data.StructLayout({"kind": Search, "leaders": WARP_SIZE}))),
                 "done": Out(1),  # level, from the end of a search to the start of the next
                 "found": Out(Group),
+                "inspect": In(flow(range(config.all_warps * WARP_SIZE))),  # while there is no search
+                "inspected": Out(Group),  # two cycles later
             }
         )
 
@@ -60,7 +62,8 @@ class Groups(wiring.Component):
         kind, unread = Signal(Search, reset_less=True), Signal(WARP_SIZE)
         leader = wire(m, lowest(unread), "next_leader")
         index = wire(m, index_of(leader), "index")
-        entry = delayed(m, entries.read(Cat(index, self.warp)), "entry")
+        entry = delayed(m, entries.read(Mux(self.inspect.valid, self.inspect.p, Cat(index, self.warp))), "entry")
+        m.d.comb += self.inspected.eq(entry.group)
         reading = delayed(m, unread.any(), "reading", reset=True)
         arrived = delayed(m, reading, "arrived", reset=True)
 

@@ -30,6 +30,7 @@ class InstructionCache(wiring.Component):
         super().__init__(
             {
                 "address": In(flow(ADDRESS_BITS)),
+                "withhold": In(1),  # a cycle after `address`: neither hit nor miss
                 "hit": Out(1),
                 "miss": Out(1),
                 "word": Out(isa.Word),
@@ -53,7 +54,7 @@ class InstructionCache(wiring.Component):
         looked_up = delayed(m, wanted, "looked_up")
         sweeping = Signal()
         present = entry.valid & (entry.tag == looked_up.tag) & ~delayed(m, sweeping, "was_sweeping")
-        asked = delayed(m, self.address.valid, "asked", reset=True)
+        asked = delayed(m, self.address.valid, "asked", reset=True) & ~self.withhold
         m.d.sync += [self.hit.eq(asked & present), self.miss.eq(asked & ~present)]
         m.d.comb += self.word.eq(delayed(m, words.read(Cat(wanted.offset, wanted.line)), "word"))
 

@@ -25,6 +25,7 @@ from baikal.hdl.streams import delayed, flow, wire
 class _Candidate:
     """The warp that a pipe has picked."""
 
+    valid: Signal
     warp: Signal
     part: Signal
     wants: Signal
@@ -50,6 +51,10 @@ class Issue(wiring.Component):
                 "replay": In(1),
                 "halt": In(1),
                 "wake": Out(config.all_warps),  # strobes: these warps may fetch
+                # For the observer. An instruction is buffered until its pipe has picked it.
+                "buffered": Out(config.all_warps),
+                "parked": Out(config.all_warps),
+                "picked": Out(flow(range(config.all_warps))).array(2),
             }
         )
 
@@ -77,6 +82,10 @@ class Issue(wiring.Component):
             ready.eq(ready & ~arithmetic.picked & ~memory.picked | checking & ~self.blocked | replayed),
             parked.eq(parked & ~replayed | Mux(self.verdict.p.park, judged, 0)),
         ]
+
+        m.d.comb += [self.buffered.eq(checking | ready), self.parked.eq(parked)]
+        for port, candidate in zip(self.picked, (arithmetic, memory), strict=True):
+            m.d.comb += [port.valid.eq(candidate.valid), port.p.eq(candidate.warp)]
 
         memory_went_last = delayed(m, memory.issues, "memory_went_last", reset=True)
         m.d.comb += [
@@ -116,7 +125,7 @@ class Issue(wiring.Component):
             m.d.sync += busy_cycles.eq(busy_cycles - 1)
         with m.If(vacant):
             m.d.sync += [valid.eq(picker.found & ~self.halt), warp.eq(picker.index), part.eq(0)]
-        return _Candidate(warp, part, wants, issues, picker.taken)
+        return _Candidate(valid, warp, part, wants, issues, picker.taken)
 
     def _send(self, m: Module, warp: Any, part: Any, last: Any, entry: Any) -> None:
         config, launch = self._config, self.launch.p

@@ -5,6 +5,7 @@ from amaranth.lib import data, enum
 from baikal.arch import isa
 from baikal.arch.config import PRIORITIES, WARP_SIZE, Config
 from baikal.hdl.interfaces import SHARED_BITS, SLOT_BITS, BlockIndex, vector
+from baikal.hdl.monitor.ports import Position
 
 OPERANDS = "abc"
 
@@ -54,6 +55,10 @@ def resume(config: Config) -> data.StructLayout:
     return data.StructLayout(
         {"warp": range(config.all_warps), "pc": isa.PC_BITS, "active": WARP_SIZE, "live": WARP_SIZE, "diverged": 1}
     )
+
+
+def asked(config: Config) -> data.StructLayout:
+    return data.StructLayout({"warp": range(config.all_warps), "position": Position})
 
 
 def fetched(config: Config) -> data.StructLayout:

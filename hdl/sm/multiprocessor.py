@@ -14,6 +14,7 @@ from baikal.arch.config import Config
 from baikal.hdl import axi, interfaces
 from baikal.hdl.memory import MemoryPipe, atomic_port
 from baikal.hdl.mmu import mmu_port
+from baikal.hdl.monitor.ports import monitor_port
 from baikal.hdl.sm.pipeline import Pipeline
 
 QUIET_CYCLES = 31
@@ -30,6 +31,7 @@ class Multiprocessor(wiring.Component):
             "memory": interfaces.memory_ports(),
             "atomic": Out(atomic_port(config)),
             "mmu": In(mmu_port()),
+            "monitor": In(monitor_port()),
             "walker": Out(axi.signature(writes=False)),
         }
         super().__init__(members | ({"trace": Out(interfaces.sm_trace(config))} if trace else {}))
@@ -46,6 +48,8 @@ class Multiprocessor(wiring.Component):
         connect(m, memory_pipe.atomic, flipped(self.atomic))
         connect(m, flipped(self.mmu), memory_pipe.mmu)
         connect(m, memory_pipe.walker, flipped(self.walker))
+        connect(m, flipped(self.monitor), pipeline.monitor)
+        m.d.comb += pipeline.memory_events.eq(memory_pipe.events)
         for ours, outer in zip(memory_pipe.memory, self.memory, strict=True):
             connect(m, ours, flipped(outer))
         if "trace" in self.signature.members:

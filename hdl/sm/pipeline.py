@@ -18,11 +18,13 @@ from amaranth.lib.wiring import In, Out, connect, flipped
 
 from baikal.arch.config import Config
 from baikal.hdl import axi, interfaces
+from baikal.hdl.monitor.ports import Events, monitor_port
 from baikal.hdl.ram import Ram
 from baikal.hdl.sm.agreement import Agreement
 from baikal.hdl.sm.barriers import Barriers
 from baikal.hdl.sm.collector import Collector
 from baikal.hdl.sm.control import Control
+from baikal.hdl.sm.debugger import Debugger
 from baikal.hdl.sm.decode import Decode
 from baikal.hdl.sm.execute import Execute
 from baikal.hdl.sm.faults import Faults
@@ -30,6 +32,7 @@ from baikal.hdl.sm.fetch import Fetch
 from baikal.hdl.sm.issue import Issue
 from baikal.hdl.sm.launcher import Launcher
 from baikal.hdl.sm.layouts import OPERANDS, Action
+from baikal.hdl.sm.observer import Observer
 from baikal.hdl.sm.predicates import READS, Predicates
 from baikal.hdl.sm.register_file import RegisterFile
 from baikal.hdl.sm.scoreboard import Scoreboard
@@ -72,11 +75,15 @@ class Pipeline(wiring.Component):
             "control": Control(config),
             "barriers": Barriers(config),
             "faults": Faults(config),
+            "observer": Observer(config),
+            "debugger": Debugger(config),
         }
         members = {
             "control": In(interfaces.sm_control(config)),
             "code": Out(axi.signature(writes=False)),
             "memory": Out(interfaces.memory_pipe(config)),
+            "monitor": In(monitor_port()),
+            "memory_events": In(Events),
             "drained": Out(1),  # level: no bus is in use
         }
         super().__init__(members | ({"trace": Out(interfaces.sm_trace(config))} if trace else {}))
@@ -92,6 +99,8 @@ class Pipeline(wiring.Component):
         self._arithmetic(m, parts)
         self._memory(m, parts)
         self._status(m, parts)
+        parts.observer.attach(m, parts, self.monitor, self.memory_events)
+        parts.debugger.attach(m, parts, self.monitor, self.memory)
         if "trace" in self.signature.members:
             self._trace(m, parts)
         return m
@@ -117,7 +126,7 @@ class Pipeline(wiring.Component):
         writes = instruction.writes_register | instruction.writes_predicate
         _copy(m, scoreboard.claim, issue.o.valid & writes & (issue.o.p.part == 0), issue.o.p.tag)
         m.d.comb += [
-            fetch.wake.eq(issue.wake | parts.control.wake | parts.barriers.wake),
+            fetch.wake.eq(issue.wake | parts.control.wake | parts.barriers.wake | parts.debugger.wake),
             fetch.invalidate.eq(self.control.invalidate_code),
             fetch.halt.eq(self.control.halt),
             scoreboard.d_span.eq(decode.d_span),
@@ -129,15 +138,17 @@ class Pipeline(wiring.Component):
         ]
 
     def _operands(self, m: Module, parts: Any) -> None:
-        issued, uniforms, predicates = parts.issue.o.p, parts.uniforms, parts.predicates
-        connect(m, parts.issue.o, uniforms.i)
+        issued, uniforms, predicates = parts.debugger.o.p, parts.uniforms, parts.predicates
+        connect(m, parts.issue.o, parts.debugger.i)
+        connect(m, parts.debugger.o, uniforms.i)
         connect(m, flipped(self.control.constant), uniforms.constant)
         _broadcast(m, parts.registers.banks, parts.arithmetic_operands.banks, parts.memory_operands.banks)
         m.d.comb += [getattr(parts.registers, name).eq(issued.rows[name]) for name in OPERANDS]
         m.d.comb += [predicates.operands[name].eq(issued.instruction.word[name]) for name in READS]
+        executing = uniforms.o.p.executing | parts.debugger.lends_lane
         for_memory = uniforms.o.p.issued.instruction.memory
         _copy(m, parts.arithmetic_operands.i, uniforms.o.valid & ~for_memory, uniforms.o.p)
-        _copy(m, parts.memory_operands.i, uniforms.o.valid & for_memory, uniforms.o.p)
+        _copy(m, parts.memory_operands.i, uniforms.o.valid & for_memory, uniforms.o.p, executing=executing)
         m.d.comb += [
             predicates.warp.eq(issued.tag.warp),
             uniforms.predicates.eq(predicates.values),
@@ -184,7 +195,7 @@ class Pipeline(wiring.Component):
             parts.issue.memory_room.eq(memory.room),
         ]
         connect(m, flipped(memory.verdict), parts.issue.verdict)
-        _copy(m, parts.registers.memory, memory.write.valid, memory.write.p)
+        _copy(m, parts.registers.memory, memory.write.valid & ~parts.debugger.awaiting, memory.write.p)
         _copy(m, parts.scoreboard.memory_release, taken(memory.write) & memory.write.p.last, memory.write.p.tag)
 
     def _status(self, m: Module, parts: Any) -> None:

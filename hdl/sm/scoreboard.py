@@ -43,6 +43,7 @@ class Scoreboard(wiring.Component):
                 "c_span": In(2),
                 "slot": Out(SLOT_BITS),  # for the instruction on `i`, if it writes anything
                 "blocked": Out(config.all_warps),
+                "loading": Out(config.all_warps),  # those that the memory pipe blocks
                 "claim": In(flow(layouts.slot(config))),
                 "arithmetic_release": In(flow(layouts.slot(config))),
                 "memory_release": In(flow(layouts.slot(config))),
@@ -79,6 +80,7 @@ class Scoreboard(wiring.Component):
                 ]
                 waits.append(waiting)
         m.d.comb += self.blocked.eq(reduce(or_, waits))
+        m.d.comb += self.loading.eq(reduce(or_, waits[MEMORY_SLOTS.start :]))
         return m
 
     def _next_turn(self, m: Module, pipe: str, slots: int, advance: Any) -> Any:

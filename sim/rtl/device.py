@@ -28,6 +28,9 @@ class Request(enum.IntEnum):
     READ = 0
     WRITE = 1
     ARM_INTERRUPT = 2
+    WAVES_FROM = 3
+    WAVES_UNTIL = 4
+    PAUSE = 5
 
 
 class Device:
@@ -86,6 +89,15 @@ class Device:
             self._send(Request.ARM_INTERRUPT)
             self._armed = True
 
+    def limit_waves(self, cycles: range) -> None:
+        """From now on, waves are recorded only while CYCLES is in this range."""
+        for request, cycle in ((Request.WAVES_FROM, cycles.start), (Request.WAVES_UNTIL, cycles.stop)):
+            self._post(struct.pack("<IQ", request, cycle))
+
+    def pause(self) -> None:
+        """Stops the clock until the next access."""
+        self._send(Request.PAUSE)
+
     def close(self) -> None:
         self._lost = self._lost or "the simulator has been closed"
         self._requests.close()
@@ -98,12 +110,15 @@ class Device:
             self._resources.close()
 
     def _send(self, request: Request, offset: int = 0, value: int = 0) -> None:
-        if self._lost:
-            self._lose()
         if offset not in range(0, registers.SPACE_BYTES, registers.WORD_BYTES):
             raise ValueError(f"there is no register at {offset:#x}")
+        self._post(struct.pack("<3I", request, offset, value))
+
+    def _post(self, message: bytes) -> None:
+        if self._lost:
+            self._lose()
         try:
-            self._requests.send(struct.pack("<3I", request, offset, value), socket.MSG_NOSIGNAL)
+            self._requests.send(message, socket.MSG_NOSIGNAL)
         except ConnectionError:
             self._lose()
 
@@ -139,6 +154,7 @@ def open_device(
     memory_bytes: int,
     memory: str = "reference",
     waves: str | Path | None = None,
+    wave_cycles: range | None = None,
     trace: str | Path | None = None,
 ) -> Device:
     """A core just out of reset, built first if need be, unless BAIKAL_SIMULATOR names a simulator.
@@ -156,6 +172,8 @@ def open_device(
         executable = simulator.executable(config, waves=bool(waves), trace=bool(trace))
     device = Device(executable, memory_bytes, seed=seed, waves=waves, trace=trace)
     try:
+        if wave_cycles is not None:
+            device.limit_waves(wave_cycles)
         if chosen and (found := registers.read_config(device.read)) != config:
             raise BaikalError(f"BAIKAL_SIMULATOR names a simulator of {found}, not of {config}")
     except BaseException:

@@ -65,6 +65,9 @@ class Board {
 #endif
     }
 
+    // Waves are recorded in the cycles from the first of these up to, but not in, the second.
+    uint64_t waves_from = 0, waves_until = UINT64_MAX;
+
     void record_trace(const char *path) {
         if (!TRACE_RECORD_WORDS) throw std::runtime_error("this simulator was built without the trace");
         trace_ = std::make_unique<Trace>(path, TRACE_HEADER, TRACE_RECORD_WORDS);
@@ -133,7 +136,8 @@ class Board {
             core_.clk = level;
             core_.eval();
 #if VM_TRACE
-            if (waves_) waves_->dump(edges_ * PERIOD_PS + level * PERIOD_PS / 2);
+            if (waves_ && !core_.rst && cycle() >= waves_from && cycle() < waves_until)
+                waves_->dump(cycle() * PERIOD_PS + level * PERIOD_PS / 2);
 #endif
         }
         edges_++;

@@ -16,8 +16,10 @@
 namespace {
 
 struct Request {
-    enum Kind : uint32_t { READ, WRITE, ARM_INTERRUPT } kind;
+    enum Kind : uint32_t { READ, WRITE, ARM_INTERRUPT, WAVES_FROM, WAVES_UNTIL, PAUSE } kind;
     uint32_t offset, value;
+
+    uint64_t cycle() const { return uint64_t(value) << 32 | offset; }
 };
 
 constexpr unsigned SETTLE_CYCLES = 8;  // enough for a register write to show on `busy` and `irq`
@@ -30,7 +32,8 @@ class Server {
     void serve() {
         for (;;) {
             Request request;
-            ssize_t received = recv(socket_, &request, sizeof request, quiet_cycles_ < SETTLE_CYCLES ? MSG_DONTWAIT : 0);
+            bool runs = quiet_cycles_ < SETTLE_CYCLES && !paused_;
+            ssize_t received = recv(socket_, &request, sizeof request, runs ? MSG_DONTWAIT : 0);
             if (received == sizeof request)
                 handle(request);
             else if (received < 0 && (errno == EAGAIN || errno == EINTR))
@@ -42,7 +45,16 @@ class Server {
 
   private:
     void handle(const Request &request) {
+        paused_ = request.kind == Request::PAUSE;
         switch (request.kind) {
+        case Request::WAVES_FROM:
+            board_.waves_from = request.cycle();
+            return;
+        case Request::WAVES_UNTIL:
+            board_.waves_until = request.cycle();
+            return;
+        case Request::PAUSE:
+            return;
         case Request::READ: {
             uint32_t value = board_.read(request.offset);
             board_.flush_trace();  // a host that sees a command completed finds all its events
@@ -81,6 +93,7 @@ class Server {
     Board &board_;
     int socket_, interrupt_;
     bool armed_ = false;
+    bool paused_ = false;  // until the next request
     unsigned quiet_cycles_ = 0;
 };
 

@@ -9,13 +9,13 @@ import enum
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from baikal.arch import counters, isa, pages
+from baikal.arch import counters, isa, monitor, pages
 from baikal.arch.config import Config
 
 SPACE_BYTES = 128 << 10
 WORD_BYTES = 4
 DEBUG_OFFSET = 0x1000
-"""The 4 KiB from here are kept for a debugger."""
+"""The 4 KiB from here are the debugger's."""
 
 MAGIC_VALUE = int.from_bytes(b"BAIK", "little")
 INTERFACE_VERSION_VALUE = 1
@@ -138,6 +138,7 @@ RECORD_ENTRIES = _add(
 )
 COMPLETED = _add("COMPLETED", 0x28C, _READ, "How many records are in memory, modulo 2^32.")
 WATCHDOG = _add("WATCHDOG", 0x290, _READ_WRITE, "A kernel that takes more cycles faults. 0 sets no limit.", bits=48)
+SERIAL = _add("SERIAL", 0x298, _READ_WRITE, "1 runs one block at a time, unless a launch is EXCLUSIVE.", bits=1)
 
 CYCLES = _add("CYCLES", 0x300, _COUNTER, "Clock cycles since reset.", bits=64)
 INSTRUCTIONS = _add("INSTRUCTIONS", 0x308, _COUNTER, "Warp instructions executed since reset.", bits=64)
@@ -198,6 +199,50 @@ PORT_COUNTER_SELECT = _add(
     bits=(counters.COUNTERS - 1).bit_length(),
 )
 PORT_COUNTER = _add("PORT_COUNTER", 0x508, _COUNTER, "The selected counter.", bits=counters.COUNTER_BITS)
+
+SNAPSHOT_BASE = _add(
+    "SNAPSHOT_BASE",
+    0x520,
+    _READ_WRITE,
+    "Where in device memory the ring of [snapshots](profiling.md#the-hardware) is. 0 stops and clears the counts.",
+    alignment=monitor.SNAPSHOT_BYTES,
+)
+SNAPSHOTS_WRITTEN = _add("SNAPSHOTS_WRITTEN", 0x524, _READ, "How many snapshots are in memory, modulo 2^32.")
+KERNEL_CYCLES = _add("KERNEL_CYCLES", 0x528, _COUNTER, "Cycles in which a kernel ran.", bits=monitor.COUNT_BITS)
+SAMPLE_PERIOD = _add("SAMPLE_PERIOD", 0x530, _READ_WRITE, "Cycles between samples of a warp. 0 takes none.", bits=16)
+SAMPLES_TAKEN = _add("SAMPLES_TAKEN", 0x534, _READ, "How many since SAMPLE_PERIOD was 0, modulo 2^32.")
+SAMPLE_SELECT = _add(
+    "SAMPLE_SELECT",
+    0x538,
+    _READ_WRITE,
+    f"A sample's number modulo {monitor.SAMPLES:,}, which is how many are kept.",
+    bits=(monitor.SAMPLES - 1).bit_length(),
+)
+SAMPLE = _add(
+    "SAMPLE", 0x540, _COUNTER, "That sample: 20 bits of pc, 4 as in DEBUG_WAIT, and a ticket in the high word.", bits=64
+)
+
+DEBUG_ENABLE = _add(
+    "DEBUG_ENABLE", 0x1000, _READ_WRITE, "1 stops an SM at a breakpoint or a fault. Clear the table first.", bits=1
+)
+DEBUG_COMMAND = _add("DEBUG_COMMAND", 0x1004, _STROBE, "Each bit written as 1 acts once.", flags=monitor.DebugCommand)
+DEBUG_STATUS = _add("DEBUG_STATUS", 0x1008, _READ, "How far the SMs have stopped.", flags=monitor.DebugStatus)
+DEBUG_SM = _add("DEBUG_SM", 0x1010, _READ_WRITE, "The SM of the selected warp.", bits=2)
+DEBUG_WARP = _add("DEBUG_WARP", 0x1014, _READ_WRITE, "Its slot. What is read of it follows within 8 cycles.", bits=6)
+DEBUG_WAIT = _add("DEBUG_WAIT", 0x1020, _READ, "What it waits for, if DEBUG_ENABLE is 1.", bits=4)
+DEBUG_PC = _add("DEBUG_PC", 0x1024, _READ, "Its instruction's number in its kernel.", bits=isa.PC_BITS)
+DEBUG_INSTRUCTION = _add("DEBUG_INSTRUCTION", 0x1028, _READ, "Where in device memory that instruction is.")
+DEBUG_TICKET = _add("DEBUG_TICKET", 0x102C, _READ, "Its launch.")
+DEBUG_SOURCE = _add("DEBUG_SOURCE", 0x1030, _READ_WRITE, "What PROBE reads.", bits=3)
+DEBUG_INDEX = _add("DEBUG_INDEX", 0x1034, _READ_WRITE, "Which one of those, or a word of the table.", bits=18)
+DEBUG_LANE = _add("DEBUG_LANE", 0x1038, _READ_WRITE, "A thread of the warp.", bits=5)
+DEBUG_VALUE = _add("DEBUG_VALUE", 0x103C, _READ, "What PROBE has read.")
+DEBUG_BREAKPOINTS = _add(
+    "DEBUG_BREAKPOINTS",
+    0x1040,
+    _READ_WRITE,
+    f"A word for the table. Its bit `n` marks the instructions at `16 * n` modulo {monitor.BREAKPOINT_WORDS // 2} KiB.",
+)
 
 
 def identity(config: Config, build_hash: int = 0) -> dict[Register, int]:

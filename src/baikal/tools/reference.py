@@ -13,7 +13,7 @@ from typing import Any
 
 from amaranth.lib import data
 
-from baikal.arch import commands, isa, opcodes, registers
+from baikal.arch import commands, isa, monitor, opcodes, registers
 from baikal.arch.faults import Cause
 
 _WIDTH = 120
@@ -36,7 +36,7 @@ def _registers() -> Iterator[str]:
         The registers take {registers.SPACE_BYTES >> 10} KiB of a 32-bit bus. A wider register takes consecutive words,
         the lowest first. Unassigned words read as zero and ignore writes. All but the constants are 0 after reset. A
         counter is read only; reading its low word latches its high word, for the next read of any counter's high word.
-        The 4 KiB from {registers.DEBUG_OFFSET:#x} are reserved.""")
+        The 4 KiB from {registers.DEBUG_OFFSET:#x} are the [debugger's](debugging.md).""")
     yield _table(
         ["Offset", "Name", "Bits", "Access", "Meaning"],
         [
@@ -49,6 +49,16 @@ def _registers() -> Iterator[str]:
         yield _members(flags)
     yield "### FAULT_CAUSE"
     yield _members(Cause)
+    yield "### DEBUG_WAIT"
+    yield _members(monitor.Wait)
+    yield "### DEBUG_SOURCE"
+    yield _members(monitor.DebugSource)
+    yield "### A snapshot"
+    meanings = {"cycle": "CYCLES.", "kernel_cycles": "KERNEL_CYCLES.", **monitor.EVENTS}
+    yield _fields(
+        commands.Field(name, 8 * n, monitor.COUNT_BITS, 1, meanings[name])
+        for n, name in enumerate(monitor.SNAPSHOT_FIELDS)
+    )
 
 
 def _commands() -> Iterator[str]:

@@ -1,0 +1,90 @@
+"""Totals the SMs' events, and writes them to a ring in device memory when a kernel ends or joins others."""
+
+from typing import Any
+
+from amaranth import Array, Const, Module, Signal
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
+
+from baikal.arch import registers
+from baikal.arch.config import Config
+from baikal.arch.monitor import COUNT_BITS, EVENTS, SNAPSHOT, SNAPSHOT_BYTES, SNAPSHOTS
+from baikal.hdl import axi
+from baikal.hdl.monitor.ports import Events
+from baikal.hdl.streams import delayed, taken, wire
+
+_BEATS = -(-SNAPSHOT.size // axi.DATA_BYTES)
+_OPEN_SNAPSHOTS = 3
+
+
+class Counts(wiring.Component):
+    """While `base` is 0, everything is. A snapshot that is due while the last is being sent is taken after it."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__(
+            {
+                "events": In(Events).array(config.sms),
+                "kernels": In(config.kernels),  # level: the slots in use
+                "clock": In(64),
+                "base": In(registers.SNAPSHOT_BASE.bits),
+                "written": Out(registers.SNAPSHOTS_WRITTEN.bits),
+                "kernel_cycles": Out(COUNT_BITS),
+                "busy": Out(1),
+                "bus": Out(axi.signature(reads=False)),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        off = delayed(m, self.base == 0, "off")
+        before = delayed(m, self.kernels, "kernels_before", reset=True)
+        running = wire(m, before.any(), "running")
+        totals = {name: Signal(COUNT_BITS, name=name, reset_less=True) for name in ("kernel_cycles", *EVENTS)}
+        with m.If(off):
+            m.d.sync += [total.eq(0) for total in totals.values()]
+        with m.Elif(running):
+            for name, total in totals.items():
+                m.d.sync += total.eq(total + (sum(sm[name] for sm in self.events) if name in EVENTS else 1))
+        m.d.comb += self.kernel_cycles.eq(totals["kernel_cycles"])
+
+        due = Signal()
+        changes = wire(m, running & (self.kernels != before), "changes")
+        takes = self._send(m, due, [self.clock[:COUNT_BITS], *totals.values()], off)
+        m.d.sync += due.eq((changes | due & ~takes) & ~off)
+        return m
+
+    def _send(self, m: Module, due: Signal, values: list[Any], off: Signal) -> Any:
+        """Returns when a snapshot is taken."""
+        aw, w, b = self.bus.aw, self.bus.w, self.bus.b
+        held = [Signal(COUNT_BITS, name=f"held_{number}", reset_less=True) for number in range(len(values))]
+        beat, place = Signal(range(_BEATS)), Signal(range(SNAPSHOTS))
+        unanswered = Signal(range(_OPEN_SNAPSHOTS + 1))
+        address = Signal(32, reset_less=True)
+        takes = wire(m, due & ~aw.valid & ~w.valid & (unanswered != _OPEN_SNAPSHOTS), "takes")
+
+        with m.If(taken(aw)):
+            m.d.sync += aw.valid.eq(0)
+        with m.If(taken(w)):
+            m.d.sync += [beat.eq(beat + 1), w.valid.eq(~w.p.last)]
+        with m.If(takes):
+            m.d.sync += [copy.eq(value) for copy, value in zip(held, values, strict=True)]
+            m.d.sync += [aw.valid.eq(1), w.valid.eq(1), beat.eq(0), place.eq(place + 1)]
+            m.d.sync += address.eq(self.base + place.shift_left(exact_log2(SNAPSHOT_BYTES)))
+        m.d.sync += [unanswered.eq(unanswered + takes - b.valid), self.written.eq(self.written + b.valid)]
+        with m.If(off):
+            m.d.sync += [place.eq(0), self.written.eq(0)]
+
+        words = [*held, Const(0, COUNT_BITS)]
+        for half in range(2):
+            word = Array(words[half::2][:_BEATS])[beat]
+            m.d.comb += w.p.data.word_select(half, 64).eq(word)
+        m.d.comb += [
+            aw.p.addr.eq(address),
+            aw.p.len.eq(_BEATS - 1),
+            w.p.strb.eq(-1),
+            w.p.last.eq(beat == _BEATS - 1),
+            b.ready.eq(1),
+            self.busy.eq(due | unanswered.any()),
+        ]
+        return takes
