@@ -31,6 +31,9 @@ class Request(enum.IntEnum):
     WAVES_FROM = 3
     WAVES_UNTIL = 4
     PAUSE = 5
+    READ_CARD = 6
+    WRITE_CARD = 7
+    """Only a simulated PCIe card knows these two."""
 
 
 class Device:
@@ -92,7 +95,7 @@ class Device:
     def limit_waves(self, cycles: range) -> None:
         """From now on, waves are recorded only while CYCLES is in this range."""
         for request, cycle in ((Request.WAVES_FROM, cycles.start), (Request.WAVES_UNTIL, cycles.stop)):
-            self._post(struct.pack("<IQ", request, cycle))
+            self._post(request, cycle & 0xFFFF_FFFF, cycle >> 32)
 
     def pause(self) -> None:
         """Stops the clock until the next access."""
@@ -112,21 +115,21 @@ class Device:
     def _send(self, request: Request, offset: int = 0, value: int = 0) -> None:
         if offset not in range(0, registers.SPACE_BYTES, registers.WORD_BYTES):
             raise ValueError(f"there is no register at {offset:#x}")
-        self._post(struct.pack("<3I", request, offset, value))
+        self._post(request, offset, value)
 
-    def _post(self, message: bytes) -> None:
+    def _post(self, request: Request, offset: int, value: int, data: bytes = b"") -> None:
         if self._lost:
             self._lose()
         try:
-            self._requests.send(message, socket.MSG_NOSIGNAL)
+            self._requests.send(struct.pack("<3I", request, offset, value) + data, socket.MSG_NOSIGNAL)
         except ConnectionError:
             self._lose()
 
-    def _receive(self, source: socket.socket, flags: int = 0) -> bytes:
+    def _receive(self, source: socket.socket, flags: int = 0, size_bytes: int = registers.WORD_BYTES) -> bytes:
         if self._lost:
             self._lose()
         try:
-            return source.recv(registers.WORD_BYTES, flags) or self._lose()
+            return source.recv(size_bytes, flags) or self._lose()
         except ConnectionError:
             self._lose()
 
