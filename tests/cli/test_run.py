@@ -151,7 +151,7 @@ def test_without_a_compiler(tmp_path):
         (["--stats", "absent/stats.json", "true"], "absent/stats.json: No such file or directory"),
         (["--stats", "$(touch x).cu", "true"], "is a program; name another file"),
         (["--waves", "waves.fst", "true"], "--waves needs --device rtl"),
-        (["--trace", "trace.json", "true"], "--trace is not supported yet"),
+        (["--profile", "true"], "--profile needs the RTL or hardware: the model has no counters"),
     ],
 )
 def test_bad_input_gets_one_message_and_changes_nothing(arguments, message, tmp_path):

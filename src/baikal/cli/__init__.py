@@ -18,6 +18,7 @@ COMMANDS = {
     "run": "run a .cu file, or any command, against the device",
     "nvcc": "nvcc, linking against Baikal's runtime",
     "env": "print the export lines that do the same for Make and CMake",
+    "smi": "show the device, its use and the running program",
     "disasm": "list the machine code of a program's kernels",
     "verilog": "write the core as Verilog, with its C header",
     "synth": "estimate area and logic depth with Yosys",

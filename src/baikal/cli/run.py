@@ -12,7 +12,7 @@ from pathlib import Path
 
 from baikal.arch import pcie, registers
 from baikal.arch.config import DEFAULT_PRESET, PRESETS
-from baikal.cli import options
+from baikal.cli import options, watching
 from baikal.cuda import binary, compiler, program
 from baikal.driver import kria, vfio
 from baikal.driver.device import Device
@@ -32,7 +32,7 @@ _SIMULATORS = {"rtl": "rtl", "model": "model", "pcie-sim": "pcie"}
 _HARDWARE = {"board": kria, "pcie": vfio}
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_device_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--device",
         choices=(*_SIMULATORS, *_HARDWARE),
@@ -42,6 +42,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "this board, or a PCIe card (default: %(default)s)",
     )
     options.add_config(parser, default=None)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_device_arguments(parser)
     parser.add_argument(
         "--memory",
         type=_memory,
@@ -53,26 +57,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--waves", type=Path, metavar="FILE", help="write the RTL's waveforms as FST")
     parser.add_argument("--watchdog", type=_cycles, metavar="CYCLES", help="stop any kernel that takes longer")
     parser.add_argument("--memcheck", action="store_true", help="fault on any overrun or use after free")
-    parser.add_argument("--trace", help=argparse.SUPPRESS)
+    watching.add_arguments(parser)
     parser.add_argument("program", metavar="PROGRAM", help="a .cu file, or a command")
     parser.add_argument("arguments", metavar="ARG", nargs=argparse.REMAINDER, help="for the program")
 
 
 def main(args: argparse.Namespace) -> int:
     _check_options(args)
-    executable = binary.read(_find(args.program))
+    executable = binary.read(find(args.program))
     executable.check()
-    for output in filter(None, (args.stats, args.waves)):
+    for output in watching.outputs(args):
         _check_output(output, args.program)
 
     log, statistics = Log(), Statistics(detailed=bool(args.stats))
+    settings = {"memory": args.memory, "waves": args.waves, "wave_cycles": watching.wave_cycles(args)}
     try:
-        with contextlib.closing(_open_device(args)) as transport:
+        with contextlib.closing(open_device(args, **settings)) as transport:
             device = Device(transport)
             earlier = device.read(registers.CYCLES) if args.device in _HARDWARE else 0  # it counts from its loading
             queue = Queue(device, log, statistics, args.watchdog)
+            watchers = watching.Watchers(args, device)
+            queue.observers += watchers.observers
             status = _serve(Shared(device, queue, log, cache.root() / "kernels", args.memcheck), executable, args)
             cycles = device.read(registers.CYCLES)
+            watchers.finish()
             if args.device.startswith("pcie") and (errors := pcie.Error(transport.read(pcie.ERRORS))):
                 log.say(f"the card's PCIe block reports {errors.name}")
     except DeviceLostError as error:
@@ -82,14 +90,16 @@ def main(args: argparse.Namespace) -> int:
         estimated = " estimated" if args.device == "model" else ""
         log.say(f"{cycles - earlier:,}{estimated} cycles on the {args.device} of {device.config}: {summary}")
     if args.stats:
-        args.stats.write_text(json.dumps(statistics.report(args.device, device.config, cycles), indent=1) + "\n")
+        report = watchers.annotated(statistics.report(args.device, device.config, cycles))
+        args.stats.write_text(json.dumps(report, indent=1) + "\n")
+    watchers.write(log)
     if status < 0 and -status not in (signal.SIGINT, signal.SIGPIPE):
         log.say(f"{args.program} was ended by signal {-status} ({signal.strsignal(-status)})")
     return 128 - status if status < 0 else status or int(log.failed)
 
 
 def _serve(shared: Shared, executable: binary.Binary, args: argparse.Namespace) -> int:
-    with contextlib.closing(Server(shared)) as server:
+    with contextlib.closing(Server(shared, args.device)) as server:
         variables = program.environment(
             server.socket_name, preload=executable.has_rpath and bool(executable.fat_binaries)
         )
@@ -98,15 +108,15 @@ def _serve(shared: Shared, executable: binary.Binary, args: argparse.Namespace) 
     return process.returncode
 
 
-def _open_device(args: argparse.Namespace) -> Transport:
+def open_device(args: argparse.Namespace, **for_rtl: object) -> Transport:
     if args.device in _HARDWARE:
         return _HARDWARE[args.device].open_device(args.config)
     simulator = importlib.import_module(f"baikal.sim.{_SIMULATORS[args.device]}")
-    settings = {"memory": args.memory, "waves": args.waves} if args.device == "rtl" else {}
+    settings = for_rtl if args.device == "rtl" else {}
     return simulator.open_device(args.config or PRESETS[DEFAULT_PRESET], memory_bytes=MEMORY_BYTES, **settings)
 
 
-def _find(name: str) -> Path:
+def find(name: str) -> Path:
     path = Path(name)
     if path.suffix == ".cu":
         return compiler.build(path)
@@ -120,8 +130,7 @@ def _find(name: str) -> Path:
 
 
 def _check_options(args: argparse.Namespace) -> None:
-    if args.trace:
-        raise BaikalError("--trace is not supported yet")
+    watching.check(args)
     if args.device != "rtl" and (args.waves or args.memory != "reference"):
         raise BaikalError(f"{'--waves' if args.waves else '--memory'} needs --device rtl")
 

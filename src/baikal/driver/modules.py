@@ -23,6 +23,7 @@ from baikal.driver.lines import SourceLines
 from baikal.driver.memory import Memory
 from baikal.driver.protocol import Kind
 from baikal.driver.streams import Streams
+from baikal.ptx import debugging
 from baikal.tools.progress import Progress
 
 Shape = tuple[int, int, int]
@@ -149,8 +150,11 @@ class Modules:
             try:
                 linked, name = function.module.linked, function.entry.name
                 with _refusing(), Progress(lambda: f"assembling {readable(name)}"):
-                    assembled = ptx.assemble(linked, name, self._config, block, self._cache)
-                function.kernels[block] = function.module.lines.applied(assembled)
+                    if any(observer.debugs for observer in self._streams.queue.observers):
+                        assembled, variables = debugging.assemble(linked, name, self._config, block)
+                    else:
+                        assembled, variables = ptx.assemble(linked, name, self._config, block, self._cache), ()
+                function.kernels[block] = function.module.lines.applied(assembled, variables)
             except RefusalError as refusal:
                 function.kernels[block] = refusal
         if isinstance(kernel := function.kernels[block], RefusalError):

@@ -12,6 +12,7 @@ from __future__ import annotations
 import functools
 import itertools
 import time
+from collections.abc import Callable
 
 from baikal.arch import registers
 from baikal.arch.commands import QUEUES, RECORD_BYTES, Record, split_ticket
@@ -21,6 +22,7 @@ from baikal.arch.registers import Control, Interrupt, Status
 from baikal.driver import faults, ring
 from baikal.driver.device import Device
 from baikal.driver.errors import Error, Log
+from baikal.driver.observer import Observer
 from baikal.driver.ring import Ring
 from baikal.driver.scrub import Scrubber
 from baikal.driver.statistics import Statistics
@@ -40,6 +42,7 @@ class Queue:
     def __init__(self, device: Device, log: Log, statistics: Statistics, watchdog: int | None = None) -> None:
         """`watchdog` is the most cycles that a kernel may take."""
         self._device, self._log, self.statistics, self._watchdog = device, log, statistics, watchdog
+        self.observers: list[Observer] = []
         self._serials = itertools.count()
         self._waiting: dict[Chain, None] = {}
         """The chains that have a backlog, in the order in which they got it."""
@@ -121,6 +124,8 @@ class Queue:
         # In this order: what ended before a fault is not its victim.
         cause = self._device.read(registers.FAULT_CAUSE)
         self._retire()
+        if cause == Cause.UNMAPPED:
+            self._tell(lambda observer: observer.paging())
         served = cause == Cause.UNMAPPED and self._owner and self._owner.serve_page_faults()
         if cause and self._owner and not served:
             self.report_fault()
@@ -146,6 +151,7 @@ class Queue:
             error, explanation = faults.explain(fault, operation, memory)
             if explanation:
                 self._log.say(explanation, failure=bool(memory and memory.memcheck))
+        self._tell(lambda observer: observer.faulted())
         if self._owner:
             self.fail(self._owner, error)
 
@@ -189,6 +195,8 @@ class Queue:
             has_room = len(self._free) > (0 if chain.paging else 1 + URGENT - chain.priority)
         if not (has_room and _may_follow(work)) or (self._held and self._must_yield(chain)):
             return None
+        if not all(observer.admits(work, not self._held) for observer in self.observers):
+            return None
         return held or self._free[-1]
 
     def _must_yield(self, chain: Chain) -> bool:
@@ -222,6 +230,11 @@ class Queue:
         if work.prints:
             self._printing[chain] = work
         target.place(work, [w.ticket for w in latest(work.waits) if w.ticket is not None and w.chain is not chain])
+        self._tell(lambda observer: observer.placed(work))
+
+    def _tell(self, news: Callable[[Observer], None]) -> None:
+        for observer in self.observers:
+            news(observer)
 
     def _set_watchdog(self, owner: Owner) -> None:
         cycles = 0 if self._scrubbing else min(filter(None, (self._watchdog, owner.max_cycles)), default=0)
@@ -238,7 +251,10 @@ class Queue:
                 if operation.host_function:
                     release = functools.partial(self._release, source.oldest, record.ticket)
                     self._owner.call_host(operation.host_function, release)
-            if (work := source.oldest) and work.ticket == record.ticket:
+            if work := source.oldest:
+                for observer in self.observers:
+                    observer.recorded(work, operation, record)
+            if work and work.ticket == record.ticket:
                 source.pop().record = record
                 if not source.oldest:
                     self._free.append(self._held.pop(work.chain))
@@ -259,6 +275,7 @@ class Queue:
             time.sleep(_ABORT_POLL_SECONDS)
         if self._printing and self._owner:
             self._owner.collect_output()
+        self._tell(lambda observer: observer.aborted())
         self._start_afresh()
 
     def _start_afresh(self) -> None:

@@ -14,8 +14,10 @@ import time
 from pathlib import Path
 
 from baikal.arch import registers
+from baikal.driver import status
 from baikal.driver.connection import Connection
 from baikal.driver.faults import readable
+from baikal.driver.observer import TICK_SECONDS
 from baikal.driver.session import Shared
 from baikal.tools.progress import Progress
 
@@ -25,23 +27,28 @@ _HUNG_UP = select.POLLHUP | select.POLLERR
 
 
 class Server:
-    def __init__(self, shared: Shared) -> None:
+    def __init__(self, shared: Shared, device_name: str | None = None) -> None:
+        """With the name of its device, it answers `baikal smi` too."""
         self.socket_name = f"baikal-{secrets.token_hex(16)}"
         self._shared = shared
         self._connections: dict[int, Connection] = {}
-        self._on_terminal = sys.stderr.isatty()
+        self._on_terminal = sys.stderr.isatty() and not any(each.debugs for each in shared.queue.observers)
         self._next_watch = 0.0
         self._progress = contextlib.ExitStack()
         self._activity = ""
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.bind(f"\0{self.socket_name}")
         self._listener.listen()
+        self._programs: dict[int, status.Status] = {}
+        self._status = status.Listener(lambda: self._describe(device_name)) if device_name else None
+        self._next_tick = 0.0
 
     def serve(self, until: int) -> None:
         """Returns when the file descriptor `until` becomes readable."""
         queue, interrupt = self._shared.queue, self._shared.device.transport.fileno()
+        asking = [self._status.socket.fileno()] if self._status else []
         while True:
-            events = self._wait(until, interrupt, self._listener.fileno())
+            events = self._wait(until, interrupt, self._listener.fileno(), *asking)
             if interrupt in events:
                 queue.serve_interrupt()
             for descriptor, connection in list(self._connections.items()):
@@ -52,6 +59,12 @@ class Server:
             if self._listener.fileno() in events:
                 self._accept()
             queue.flush()
+            if self._status and asking[0] in events:
+                self._status.answer()
+            if queue.observers and time.monotonic() >= self._next_tick and queue.running:
+                for observer in queue.observers:
+                    observer.tick()
+                self._next_tick = time.monotonic() + TICK_SECONDS
             if self._on_terminal and time.monotonic() >= self._next_watch:
                 self._watch()
             while ready := [connection for connection in self._connections.values() if connection.can_resume]:
@@ -63,8 +76,18 @@ class Server:
         """Hangs up on every program. It leaves the device alone, which may have been lost."""
         self._hide_progress()
         self._listener.close()
+        if self._status:
+            self._status.close()
         for connection in self._connections.values():
             connection.peer.close()
+
+    def _describe(self, device_name: str) -> status.Status:
+        work = self._shared.queue.running
+        kernel = next((operation.kernel for operation in (work.operations if work else ()) if operation.kernel), None)
+        return status.describe(self._shared.device, device_name) | {
+            "programs": [self._programs[descriptor] for descriptor in self._connections],
+            "kernel": readable(kernel.name) if kernel else None,
+        }
 
     def _watch(self) -> None:
         """Progress shows only while a program waits, so that it does not mix with what the program prints."""
@@ -87,12 +110,15 @@ class Server:
         poll = select.poll()
         for descriptor in (*others, *self._connections):
             poll.register(descriptor, select.POLLIN)
-        return dict(poll.poll(1000 * _WATCH_SECONDS if self._on_terminal and self._shared.queue.running else None))
+        queue = self._shared.queue
+        seconds = TICK_SECONDS if queue.observers else _WATCH_SECONDS if self._on_terminal else 0
+        return dict(poll.poll(1000 * seconds if seconds and queue.running else None))
 
     def _accept(self) -> None:
         peer, _ = self._listener.accept()
         pid, user, _ = _CREDENTIALS.unpack(peer.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size))
         if user == os.geteuid():
+            self._programs[peer.fileno()] = {"name": _program_name(pid), "pid": pid}
             self._connections[peer.fileno()] = Connection(self._shared, peer, _program_name(pid))
         else:
             peer.close()

@@ -81,13 +81,20 @@ def assemble(
     return module.assembled[key]
 
 
-def trace(module: Module, name: str, config: Config, block: Sequence[int] | None, tracer: Tracer) -> Kernel:
-    """As `assemble`, with no cache."""
+def trace(
+    module: Module,
+    name: str,
+    config: Config,
+    block: Sequence[int] | None,
+    tracer: Tracer,
+    watcher: lowering.Watcher | None = None,
+) -> Kernel:
+    """As `assemble`, with no cache. With a `watcher`, instructions stay in the order of their statements."""
     shape, budget = _constraints(module, name, config, block)
     collecting = gc.isenabled()
     gc.disable()  # nearly all that is made lives to the end, and looking for cycles in it would take half the time
     try:
-        return _translate(module, name, shape, budget, tracer)
+        return _translate(module, name, shape, budget, tracer, watcher)
     except PtxError as error:
         unit, routine = module.entries[name]
         error.kernel = name
@@ -111,16 +118,26 @@ def _constraints(
     return (x, y, z), config.max_registers(x * y * z)
 
 
-def _translate(module: Module, name: str, shape: lowering.Shape | None, budget: int, tracer: Tracer) -> Kernel:
+def _translate(
+    module: Module,
+    name: str,
+    shape: lowering.Shape | None,
+    budget: int,
+    tracer: Tracer,
+    watcher: lowering.Watcher | None,
+) -> Kernel:
     def show(stage: str, function: ir.Function) -> None:
         tracer(stage, lambda: printing.function_text(function))
 
-    program = lowering.lower(module, name, shape)
+    program = lowering.lower(module, name, shape, watcher)
     place_frames(program, min(MAX_REGISTER_ARGUMENTS, budget // 4))
+    if watcher:
+        watcher.settle(program)
+    passes = [run for run in PASSES if not (watcher and run in (hoist, schedule))]
     for group in call_groups(program):
         for function in group:
             show("lower", function)
-            for run in PASSES:
+            for run in passes:
                 run(function)
                 show(run.__name__, function)
     bank = legalise(program)

@@ -2,18 +2,19 @@
 
 from baikal.ptx import ir
 from baikal.ptx.lowering import calls, control, floats, integers, memory, warps
-from baikal.ptx.lowering.context import Context, Shape
+from baikal.ptx.lowering.context import Context, Shape, Watcher
 from baikal.ptx.lowering.site import NATIVE
 from baikal.ptx.module import Module
 
-__all__ = ["NATIVE", "Shape", "lower"]
+__all__ = ["NATIVE", "Shape", "Watcher", "lower"]
 
 PARTS = (integers, floats, memory, warps, control, calls)
 """Importing a part registers its forms in `NATIVE`."""
 
 
-def lower(module: Module, name: str, block: Shape | None) -> ir.Program:
+def lower(module: Module, name: str, block: Shape | None, watcher: Watcher | None = None) -> ir.Program:
     context = Context(module, block)
+    context.watcher = watcher
     context.function(module.entries[name])
     while context.waiting:
         calls.lower_function(context, context.waiting.pop())

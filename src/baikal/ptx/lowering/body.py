@@ -146,6 +146,8 @@ class Body:
             condition = site.read(Name(statement.guard.name), "pred")
             builder.finish("branch", [condition], *(taken, after)[:: -1 if statement.guard.negated else 1], then=taken)
         (lower or self._expand)(site)
+        if self.context.watcher and not scope.activation.library:
+            self.context.watcher.follow(builder, statement, scope)
         if after:
             builder.enter(after)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from baikal.arch import services
 from baikal.arch.config import WARP_SIZE
@@ -13,7 +13,8 @@ from baikal.arch.kernel import SymbolAddress
 from baikal.ptx import ir, library, parser, syntax
 from baikal.ptx.errors import LinkError, MalformedError, UnsupportedError
 from baikal.ptx.ir import aligned
-from baikal.ptx.lowering.scopes import Binding, Callee, Storage
+from baikal.ptx.lowering.builder import Builder
+from baikal.ptx.lowering.scopes import Binding, Callee, Scope, Storage
 from baikal.ptx.module import Module, Symbol
 
 LIBRARY = "<library>"
@@ -41,7 +42,19 @@ def library_routine(name: str) -> Symbol | None:
     return Symbol(unit, unit.routines[name])
 
 
+class Watcher(Protocol):
+    """Adds code of its own to a kernel."""
+
+    def follow(self, builder: Builder, statement: syntax.Statement, scope: Scope) -> None:
+        """Called after each of the program's own statements has been lowered, under its guard."""
+
+    def settle(self, program: ir.Program) -> None:
+        """Called once the frames have been placed."""
+
+
 class Context:
+    watcher: Watcher | None = None
+
     def __init__(self, module: Module, block: Shape | None) -> None:
         self.module, self.block = module, block
         self.program = ir.Program()

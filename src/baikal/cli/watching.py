@@ -1,0 +1,102 @@
+"""The options of `run` that look inside the device, and the observers that serve them."""
+
+import argparse
+import json
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+from baikal.arch import registers
+from baikal.driver.device import Device
+from baikal.driver.errors import Log
+from baikal.driver.observer import Observer
+from baikal.driver.profiling import figures, page, samples, summary, timeline
+from baikal.driver.profiling.profiler import Profiler
+from baikal.driver.profiling.snapshots import Snapshots
+from baikal.driver.transport import clock_hertz
+from baikal.errors import BaikalError
+
+_NOT_IN_MODEL = {"profile": "counters", "report": "counters", "serial": "SERIAL register"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--profile", action="store_true", help="print each kernel's counters, stalls and hottest lines")
+    add("--trace", type=Path, metavar="FILE", help="write a timeline for Perfetto")
+    add("--report", type=Path, metavar="FILE.html", help="write a page with timeline, roofline and hottest lines")
+    add("--serial", action="store_true", help="run one block at a time, to tell a race from a wrong formula")
+    limits = parser.add_mutually_exclusive_group()
+    limits.add_argument("--waves-kernel", metavar="NAME", help="record waves only while this kernel runs")
+    limits.add_argument("--waves-cycles", type=_span, metavar="FIRST:END", help="record waves only in these cycles")
+
+
+def check(args: argparse.Namespace) -> None:
+    for option, lacking in _NOT_IN_MODEL.items():
+        if args.device == "model" and getattr(args, option):
+            raise BaikalError(f"--{option} needs the RTL or hardware: the model has no {lacking}")
+    if not args.waves and (args.waves_kernel is not None or args.waves_cycles):
+        raise BaikalError(f"--waves-{'cycles' if args.waves_cycles else 'kernel'} needs --waves FILE")
+    files = [path.resolve() for path in outputs(args)]
+    if twice := next((path for path in files if files.count(path) > 1), None):
+        raise BaikalError(f"two options would both write {twice}")
+
+
+def outputs(args: argparse.Namespace) -> list[Path]:
+    return [path for path in (args.stats, args.waves, args.trace, args.report) if path]
+
+
+def wave_cycles(args: argparse.Namespace) -> range | None:
+    """What the simulator is to record until it is told otherwise."""
+    return args.waves_cycles if args.waves_kernel is None else range(0)
+
+
+class Watchers:
+    def __init__(self, args: argparse.Namespace, device: Device) -> None:
+        self.observers: list[Observer] = []
+        self._args, self._clock_hertz = args, clock_hertz(device.transport)
+        snapshots = None if args.device == "model" else Snapshots(device)
+        period = samples.HARDWARE_PERIOD if args.device in ("board", "pcie") else samples.SIMULATED_PERIOD
+        sampler = samples.Samples(device, period) if args.profile or args.report else None
+        self._profiler = Profiler(device, snapshots, sampler)
+        if args.stats or args.trace or sampler:
+            self.observers.append(self._profiler)
+        if args.serial:
+            device.write(registers.SERIAL, 1)
+        self._waves: Any = None
+        if args.waves_kernel is not None:
+            from baikal.sim.rtl import device as simulator
+            from baikal.sim.rtl.waves import KernelWaves
+
+            assert isinstance(device.transport, simulator.Device)
+            self._waves = KernelWaves(device.transport, args.waves_kernel)
+            self.observers.append(self._waves)
+
+    def finish(self) -> None:
+        """While the device is still open."""
+        self._profiler.finish(figures.REFERENCE_PEAK_BYTES if self._args.device == "rtl" else figures.PORTS_PEAK_BYTES)
+
+    def annotated(self, statistics: dict[str, Any]) -> dict[str, Any]:
+        """The statistics, with each kernel's figures."""
+        known = {span.record.start: span.figures for span in self._profiler.kernels}
+        for operation in statistics["operations"]:
+            if operation["kind"] == "kernel" and (found := known.get(operation["start"])):
+                operation |= found.report()
+        return statistics
+
+    def write(self, log: Log) -> None:
+        args, profiler = self._args, self._profiler
+        if args.profile:
+            print("\n".join(summary.text(profiler)) or "baikal: no kernel ran to its end", file=sys.stderr)
+        if args.trace:
+            args.trace.write_text(json.dumps(timeline.trace(profiler, args.device, self._clock_hertz)) + "\n")
+        if args.report:
+            args.report.write_text(page.page(profiler, Path(args.program).name, args.device), encoding="utf-8")
+        if self._waves and not self._waves.found:
+            log.say(f"{args.waves} has no waves: no kernel called {args.waves_kernel} was launched", failure=True)
+
+
+def _span(text: str) -> range:
+    if not (match := re.fullmatch(r"([0-9]{1,18}):([0-9]{1,18})", text)) or int(match[1]) >= int(match[2]):
+        raise argparse.ArgumentTypeError(f"expected FIRST:END, two cycles with the first less; got {text!r}")
+    return range(int(match[1]), int(match[2]))

@@ -1,0 +1,144 @@
+"""Gathers a run: each operation's span of cycles, what it waited for, and a kernel's counts and samples."""
+
+from __future__ import annotations
+
+import bisect
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from baikal.arch import commands, registers
+from baikal.arch.commands import COMMAND_BYTES, WINDOW, Launch, Record, Transfer
+from baikal.arch.kernel import Kernel
+from baikal.arch.monitor import SNAPSHOTS
+from baikal.driver.device import Device
+from baikal.driver.faults import readable
+from baikal.driver.observer import Observer, tickets_of
+from baikal.driver.profiling.figures import Figures
+from baikal.driver.profiling.samples import Samples, Weights
+from baikal.driver.profiling.snapshots import START_SLACK, Snapshots
+from baikal.driver.work import Chain, Operation, Work
+
+
+@dataclass(eq=False)
+class Span:
+    stream: str
+    command: Launch | Transfer
+    record: Record
+    kernel: Kernel | None
+    follows: list[Span] = field(default_factory=list)
+    """What it waited for, apart from the order of its stream."""
+    samples: Weights = field(default_factory=dict)
+    figures: Figures | None = None
+
+    @property
+    def kind(self) -> str:
+        return "kernel" if self.kernel else self.command.opcode.name.lower()
+
+    @property
+    def name(self) -> str:
+        if isinstance(self.command, Transfer):
+            return f"{self.kind} of {self.command.size_bytes * self.command.rows:,} bytes"
+        return readable(self.kernel.name if self.kernel else "")
+
+    @property
+    def cycles(self) -> int:
+        return self.record.end - self.record.start
+
+
+class PageFault(NamedTuple):
+    cycle: int
+    """When the driver came to it."""
+    offsets: list[int]
+
+
+class Profiler(Observer):
+    """Without `snapshots` it gives no figures, and without `samples` no hot lines."""
+
+    def __init__(self, device: Device, snapshots: Snapshots | None, samples: Samples | None) -> None:
+        self.config = device.config
+        self.spans: list[Span] = []
+        self.page_faults: list[PageFault] = []
+        self._device, self._snapshots, self._samples = device, snapshots, samples
+        self._streams: dict[Chain, str] = {}
+        self._waits: dict[int, list[int]] = {}
+        """By the serial of work on the device: those of the work of other chains that it waits for."""
+        self._begun: dict[int, Span] = {}
+        """By ticket, until the whole work has ended."""
+        self._ends: dict[int | Chain, list[Span]] = {}
+        """What waiting for a work, or for all of a chain so far, amounts to."""
+
+    @property
+    def kernels(self) -> list[Span]:
+        return sorted((span for span in self.spans if span.kernel), key=lambda span: span.record.start)
+
+    def placed(self, work: Work) -> None:
+        self._waits[work.serial] = [other.serial for other in work.waits if other.chain is not work.chain]
+
+    def recorded(self, work: Work, operation: Operation | None, record: Record) -> None:
+        if operation and (operation.kernel or isinstance(operation.command, Transfer)):
+            assert isinstance(operation.command, Launch | Transfer)
+            self.spans.append(span := Span(self._stream(work.chain), operation.command, record, operation.kernel))
+            self._begun[record.ticket] = span
+            if self._samples and operation.kernel:
+                span.samples = self._samples.take(record.ticket)
+            if self._snapshots and len(self.spans) % (SNAPSHOTS // 8) == 0:
+                self._snapshots.collect()
+        if record.ticket == work.ticket:
+            self._link(work)
+
+    def paging(self) -> None:
+        listed = registers.PAGE_FAULTS[: self._device.read(registers.PAGE_FAULT_COUNT)]
+        offsets = [self._device.read(register) & ~1 for register in listed]
+        self.page_faults.append(PageFault(self._device.read(registers.CYCLES), offsets))
+
+    def aborted(self) -> None:
+        self._begun.clear()
+        if self._samples:
+            self._samples.forget()
+
+    def tick(self) -> None:
+        if self._samples:
+            self._samples.collect()
+
+    def finish(self, peak_bytes_per_cycle: float) -> None:
+        """Gives the kernels their figures. The device must still be open."""
+        if not (self._snapshots and (kernels := self.kernels)):
+            return
+        starts, ends = [span.record.start for span in kernels], sorted(span.record.end for span in kernels)
+        self._snapshots.collect_until(ends[-1])
+        for span in kernels:
+            if found := self._snapshots.over(span.record.start, span.record.end):
+                together = bisect.bisect_left(starts, found.until - START_SLACK) - bisect.bisect(ends, found.since)
+                span.figures = Figures(self.config, peak_bytes_per_cycle, found.counts, max(together - 1, 0))
+
+    def _stream(self, chain: Chain) -> str:
+        if chain.paging:
+            return "Driver"
+        return self._streams.setdefault(chain, f"Stream {len(self._streams) + 1}")
+
+    def _link(self, work: Work) -> None:
+        """A command with no span, such as an event's, stands for what it waited for."""
+        outside = [span for serial in self._waits.pop(work.serial, ()) for span in self._ends.get(serial, ())]
+        reached: list[list[Span]] = []
+        own = []
+        for place, ticket in enumerate(tickets_of(work)):
+            distances = self._distances(work, place)
+            before = [span for distance in distances for span in reached[-distance]] if distances else outside
+            if span := self._begun.pop(ticket, None):
+                span.follows = list(dict.fromkeys(before))
+                own.append(span)
+            reached.append([span] if span else _newest(before))
+        ends = _newest(own or [*self._ends.get(work.chain, ()), *outside])
+        self._ends[work.serial] = self._ends[work.chain] = ends
+
+    def _distances(self, work: Work, place: int) -> list[int]:
+        """How far back in a list the commands lie that this one names."""
+        if work.list_address is None:
+            return []
+        after = commands.unpack(self._device.load(work.list_address + place * COMMAND_BYTES, COMMAND_BYTES)).after
+        return [distance for distance in range(1, min(WINDOW, place + 1)) if after >> distance - 1 & 1]
+
+
+def _newest(spans: list[Span]) -> list[Span]:
+    """The last of each stream."""
+    return list({span.stream: span for span in sorted(spans, key=lambda span: span.record.end)}.values())

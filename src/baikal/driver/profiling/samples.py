@@ -1,0 +1,42 @@
+"""Where the warps are. The device samples one at a fixed period into a small ring, which the driver reads."""
+
+from collections import Counter, defaultdict
+
+from baikal.arch import registers
+from baikal.arch.monitor import SAMPLES, Sample, Wait
+from baikal.driver.device import Device
+
+SIMULATED_PERIOD, HARDWARE_PERIOD = 61, 1021
+"""Primes, so as not to keep step with a loop or with the turns of the warps."""
+_MOST_READ = 64
+"""At one look. Each then stands for several."""
+
+Weights = dict[tuple[int, Wait], float]
+"""By program counter and wait."""
+
+
+class Samples:
+    def __init__(self, device: Device, period: int) -> None:
+        self._device = device
+        self._seen = 0
+        self._by_ticket: defaultdict[int, Weights] = defaultdict(Counter)
+        device.write(registers.SAMPLE_PERIOD, period)
+
+    def collect(self, most: int = _MOST_READ) -> None:
+        fresh = (self._device.read(registers.SAMPLES_TAKEN) - self._seen) % (1 << 32)
+        self._seen += fresh
+        kept = min(fresh, SAMPLES)
+        count = min(kept, most)
+        for number in range(count):
+            self._device.write(registers.SAMPLE_SELECT, (self._seen - kept + number * kept // count) % SAMPLES)
+            sample = Sample.from_bits(self._device.read(registers.SAMPLE))
+            self._by_ticket[sample.ticket][sample.pc, Wait(sample.wait)] += fresh / count
+
+    def take(self, ticket: int) -> Weights:
+        """Those of a kernel that has ended."""
+        self.collect(4 * _MOST_READ)
+        return self._by_ticket.pop(ticket, {})
+
+    def forget(self) -> None:
+        self._seen = self._device.read(registers.SAMPLES_TAKEN)
+        self._by_ticket.clear()
