@@ -45,6 +45,8 @@ class Context:
         self.session = session
         self.memory = Memory(device, window, session.home, shared.queue.statistics.paging, memcheck=shared.memcheck)
         self.streams = Streams(shared.queue)
+        if self.memory.on_card:
+            self.memory.on_card.clear_ahead_of(self.streams)
         self.events = Events(self.streams, clock_hertz(device.transport))
         self.host_calls = session.host_calls
         self.managed = Managed(device, self.memory, self.streams)
@@ -68,14 +70,7 @@ class Context:
             part.close()
 
     def _call_host(self, function: HostFunction, returned: Action) -> None:
-        """A host function may use managed memory."""
-
-        def go_on() -> None:
-            self.memory.pager.show_device()
-            returned()
-
-        self.memory.pager.show_host()
-        self.host_calls.add(function, self.streams.owner.error, go_on)
+        self.host_calls.add(function, self.streams.owner.error, self.managed.around_host_function(returned))
 
 
 class Session:
@@ -98,7 +93,7 @@ class Session:
 
     def describe_device(self) -> tuple[int, bytes]:
         device = self._shared.device
-        return device.frames.total_bytes, f"Baikal {device.config}".encode()
+        return (device.card.hidden if device.card else device.frames).total_bytes, f"Baikal {device.config}".encode()
 
     def attribute(self, attribute: int) -> int:
         require(attribute in self._attributes)
