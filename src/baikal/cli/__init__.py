@@ -19,6 +19,7 @@ COMMANDS = {
     "nvcc": "nvcc, linking against Baikal's runtime",
     "env": "print the export lines that do the same for Make and CMake",
     "smi": "show the device, its use and the running program",
+    "debug": "run a program under the debugger",
     "disasm": "list the machine code of a program's kernels",
     "verilog": "write the core as Verilog, with its C header",
     "synth": "estimate area and logic depth with Yosys",

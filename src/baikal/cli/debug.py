@@ -1,0 +1,79 @@
+"""Runs a program under the debugger, which takes gdb's commands. It stops at breakpoints, faults and Ctrl-C."""
+
+import argparse
+import contextlib
+import signal
+import sys
+from pathlib import Path
+
+from baikal.cli import run
+from baikal.cuda import binary, program
+from baikal.driver.debugging.console import Console, Quit
+from baikal.driver.debugging.target import Target
+from baikal.driver.device import Device
+from baikal.driver.errors import Log
+from baikal.driver.profiling.snapshots import Snapshots
+from baikal.driver.queue import Queue
+from baikal.driver.server import Server
+from baikal.driver.session import Shared
+from baikal.driver.statistics import Statistics
+from baikal.driver.transport import DeviceLostError
+from baikal.errors import BaikalError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    run.add_device_arguments(parser)
+    add = parser.add_argument
+    add("-x", "--command", dest="script", action="append", type=Path, metavar="FILE", help="run this file's commands")
+    add("-ex", "--eval-command", dest="script", action="append", metavar="COMMAND", help="run this command")
+    add("-batch", "--batch", action="store_true", help="quit after those, with status 1 if one has failed")
+    add("--memcheck", action="store_true", help="fault on any overrun or use after free")
+    add("program", metavar="PROGRAM", help="a .cu file, or a command")
+    add("arguments", metavar="ARG", nargs=argparse.REMAINDER, help="for the program")
+
+
+def main(args: argparse.Namespace) -> int:
+    if args.device == "model":
+        raise BaikalError("debug needs the RTL or hardware: the model has no debug registers")
+    parts = (part.read_text(errors="replace") if isinstance(part, Path) else part for part in args.script or ())
+    script = [line for part in parts for line in part.splitlines()]
+    executable = binary.read(run.find(args.program))
+    executable.check()
+    if sys.stdin.isatty():
+        with contextlib.suppress(ImportError):
+            import readline  # noqa: F401 (it gives `input` history and editing)
+
+    try:
+        with contextlib.closing(run.open_device(args)) as transport:
+            device, log = Device(transport), Log()
+            Snapshots(device)  # starts the counts, for `smi`
+            queue, console = (
+                Queue(device, log, Statistics(detailed=False)),
+                Console(Target(device), script, batch=args.batch),
+            )
+            queue.observers.append(console.session)
+            with contextlib.suppress(Quit):
+                console.interact()
+                console.ended(_serve(Shared(device, queue, log, memcheck=args.memcheck), executable, console, args))
+    except DeviceLostError as error:
+        raise BaikalError(str(error)) from None
+    return int(args.batch and console.failed)
+
+
+def _serve(shared: Shared, executable: binary.Binary, console: Console, args: argparse.Namespace) -> int:
+    with contextlib.closing(Server(shared, args.device)) as server:
+        preload = executable.has_rpath and bool(executable.fat_binaries)
+        variables = program.environment(server.socket_name, preload=preload)
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # the program inherits this, so that Ctrl-C is ours alone
+        with program.running(executable.path, [args.program, *args.arguments], variables) as (process, ended):
+
+            def interrupt(*_: object) -> None:
+                """With no kernel to stop, it ends the program."""
+                if console.session.launches:
+                    console.session.interrupted = True
+                else:
+                    process.terminate()
+
+            signal.signal(signal.SIGINT, interrupt)
+            server.serve(until=ended)
+    return 128 - process.returncode if process.returncode < 0 else process.returncode

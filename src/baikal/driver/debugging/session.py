@@ -1,0 +1,199 @@
+"""Stops the device at breakpoints and faults, and moves it on. When one warp stops, all do.
+
+The driver serves nothing while the device is stopped, so the program waits in its next call that needs an answer.
+"""
+
+from collections.abc import Callable
+
+from baikal.arch import registers
+from baikal.arch.commands import Launch, Record
+from baikal.arch.config import WARP_SIZE
+from baikal.arch.encoding import Instruction
+from baikal.arch.faults import Cause
+from baikal.arch.isa import INSTRUCTION_BYTES, Op, Special
+from baikal.arch.monitor import Wait
+from baikal.driver.debugging.breakpoints import Breakpoint
+from baikal.driver.debugging.target import DebugError, Target, Warp, lanes_of
+from baikal.driver.debugging.thread import Running, Thread, line_at
+from baikal.driver.lines import LocatedKernel
+from baikal.driver.observer import Observer, tickets_of
+from baikal.driver.work import Operation, Work
+
+_OF_NO_WARP = (Cause.BUS_ERROR, Cause.BLOCK_TOO_LARGE, Cause.TIMEOUT)
+
+
+class Session(Observer):
+    debugs = True
+
+    def __init__(self, target: Target, on_stop: Callable[[str], None]) -> None:
+        """`on_stop` is told why, and returns when the device is to go on."""
+        self.target = target
+        self.breakpoints: dict[int, Breakpoint] = {}
+        self.launches: dict[int, Running] = {}
+        """By ticket."""
+        self.focus: Thread | None = None
+        self.fault: Warp | None = None
+        """The warp that has faulted, at that instruction."""
+        self.interrupted = False
+        self._on_stop = on_stop
+        self._dead = False
+        self._reported: Warp | None = None
+
+    def placed(self, work: Work) -> None:
+        for ticket, operation in zip(tickets_of(work), work.operations, strict=True):
+            kernel, command, memory = operation.kernel, operation.command, work.chain.owner.memory
+            if isinstance(kernel, LocatedKernel) and isinstance(command, Launch) and memory:
+                self.launches[ticket] = Running(kernel, command, operation.origin.block, memory)
+        self.plant()
+
+    def recorded(self, work: Work, operation: Operation | None, record: Record) -> None:
+        self.launches.pop(record.ticket, None)
+
+    def aborted(self) -> None:
+        self.launches.clear()
+        self.target.halted.clear()
+        self.fault, self._dead = None, False
+
+    def plant(self) -> None:
+        """To be called when the breakpoints have changed."""
+        addresses = []
+        for code, kernel in {each.command.code: each.kernel for each in self.launches.values()}.items():
+            for point in self.breakpoints.values():
+                places = point.program_counters(kernel)
+                point.found |= bool(places)
+                addresses += [code + pc * INSTRUCTION_BYTES for pc in places]
+        self.target.mark(addresses)
+
+    def tick(self) -> None:
+        if not (self.interrupted or self.target.halting) or self._has_failed():
+            return
+        self.target.halt_all()
+        if self._has_failed():
+            return
+        if why := self._find_hit() or self._find_interrupted():
+            self._reported = self.focus.warp if self.focus else None
+            self._on_stop(why)
+        self._resume()
+
+    def faulted(self) -> None:
+        self.target.halt_all()
+        read = self.target.device.read
+        cause, sm = Cause(read(registers.FAULT_CAUSE)), read(registers.FAULT_SM)
+        self.focus, self._dead = None, True
+        if sm != registers.NO_SM and cause not in _OF_NO_WARP:
+            warp = self.target.warp(sm, read(registers.FAULT_WARP))
+            if warp and warp.ticket in self.launches:
+                self.fault = warp._replace(pc=read(registers.FAULT_PC))
+                lane = read(registers.FAULT_THREAD) % WARP_SIZE
+                self.focus = self.thread(self.fault, lane if cause != Cause.DEADLOCK else None)
+        self._on_stop(f"Fault {cause.name}")
+        self.focus = None
+
+    def warps(self) -> list[Warp]:
+        warps = (warp for warp in self.target.warps() if warp.ticket in self.launches)
+        return [self.fault if self.fault and warp[:2] == self.fault[:2] else warp for warp in warps]
+
+    def thread(self, warp: Warp, lane: int | None = None) -> Thread:
+        """Unless told, the lowest that is active."""
+        if lane is None:
+            mask = self.target.special(warp, Special.ACTIVE) or self.target.special(warp, Special.LIVE)
+            lane = lanes_of(mask or 1)[0]
+        return Thread(self.target, self.launches[warp.ticket], warp, lane)
+
+    def step_instruction(self, thread: Thread) -> None:
+        """Only the thread's warp moves. The focus stays on the thread, or is lost if that exits."""
+        warp = thread.warp
+        if self._dead:
+            raise DebugError("the kernel has faulted and cannot go on; `continue` gives the program its error")
+        if warp.wait is not Wait.HALTED:
+            raise DebugError(f"the warp waits for {warp.wait.name.lower()}; `continue` lets the others move")
+        before = thread.indices
+        after = self._chosen(self.target.step(self._chosen(warp) or warp))
+        self.focus = self._reported = None
+        if after and after.ticket == warp.ticket:
+            moved = self.thread(after, thread.lane)  # unless another block has taken the slot
+            if moved.indices == before and self.target.special(after, Special.LIVE) >> thread.lane & 1:
+                self.focus, self._reported = moved, after
+        if warp[:2] in self.target.halted and not self.focus:
+            self.target.set_halted(warp, False)
+        if self._has_failed():
+            raise DebugError("the instruction has faulted; `continue` shows how")
+
+    def step_line(self, thread: Thread, *, over_calls: bool) -> None:
+        """Until the thread is active on another line, has exited or must wait. Library routines have no lines."""
+        kernel, start, back_at = thread.launch.kernel, thread.line, None
+        while not self.interrupted:
+            if over_calls and back_at is None and instruction_at(kernel, thread.warp.pc).op == Op.CALL:
+                back_at = thread.warp.pc + 1
+            self.step_instruction(thread)
+            if not self.focus or (thread := self.focus).warp.wait is not Wait.HALTED:
+                return
+            back_at = None if back_at == thread.warp.pc else back_at
+            line = line_at(kernel, thread.warp.pc)
+            active = self.target.special(thread.warp, Special.ACTIVE) >> thread.lane & 1
+            if active and back_at is None and line.line and line != start:
+                return
+
+    def _has_failed(self) -> bool:
+        """If so, the queue is about to call `faulted`."""
+        return self.target.device.read(registers.FAULT_CAUSE) not in (Cause.NONE, Cause.UNMAPPED)
+
+    def _chosen(self, warp: Warp | None) -> Warp | None:
+        """Where threads may join, a warp first chooses which of them run, and that executes nothing."""
+        if not (warp and warp.wait is Wait.HALTED and warp.may_join and (launch := self.launches.get(warp.ticket))):
+            return warp
+        return self.target.step(warp) if instruction_at(launch.kernel, warp.pc).join else warp
+
+    def _find_hit(self) -> str | None:
+        """Steps the warps that the table has stopped, but no breakpoint wants, until it comes to one that is wanted."""
+        for held in self.target.warps():
+            if held[:2] in self.target.halted or held.wait is not Wait.HALTED or not self.target.is_marked(held.address):
+                continue
+            if not (warp := self._chosen(held)) or not self.target.is_marked(warp.address):
+                continue
+            launch = self.launches.get(warp.ticket)
+            for point in list(self.breakpoints.values()):
+                if launch and warp.pc in point.program_counters(launch.kernel) and (why := self._hit(point, warp)):
+                    return why
+            self.target.step(warp)
+        return None
+
+    def _hit(self, point: Breakpoint, warp: Warp) -> str | None:
+        why = f"Breakpoint {point.number}"
+        for lane in lanes_of(self.target.special(warp, Special.ACTIVE)):
+            thread = self.thread(warp, lane)
+            try:
+                if point.condition and not thread.satisfies(point.condition):
+                    continue
+            except DebugError as error:
+                why += f" (its condition failed: {error})"
+            self.focus = thread
+            point.hits += 1
+            if point.temporary:
+                del self.breakpoints[point.number]
+                self.plant()
+            return why
+        return None
+
+    def _find_interrupted(self) -> str | None:
+        if not self.interrupted:
+            return None
+        self.focus = next(map(self.thread, self.warps()), None)
+        return "Interrupted"
+
+    def _resume(self) -> None:
+        """The warp whose stop the user has seen must pass its breakpoint first."""
+        seen = self._reported and self.target.warp(self._reported.sm, self._reported.slot)
+        free = seen and seen == self._reported and seen[:2] not in self.target.halted
+        if seen and free and seen.wait is Wait.HALTED and self.target.is_marked(seen.address):
+            self.target.step(seen)
+        self.focus = self._reported = None
+        self.interrupted = False
+        if not self._has_failed():
+            self.target.resume_all()
+
+
+def instruction_at(kernel: LocatedKernel, pc: int) -> Instruction:
+    if pc >= kernel.instructions:
+        raise DebugError(f"instruction {pc} is beyond the kernel's code")
+    return Instruction.decode(kernel.code[pc * INSTRUCTION_BYTES :][:INSTRUCTION_BYTES])
