@@ -82,6 +82,26 @@ int main(int, char **argv) {
         cudaMemcpyAsync(in, out, 256, cudaMemcpyDeviceToDevice, second);
         cudaStreamQuery(second);
         *flag = 1;
+    } else if (chosen("graph")) {
+        cudaStream_t first, second;
+        cudaStreamCreate(&first);
+        cudaStreamCreate(&second);
+        cudaEvent_t event;
+        cudaEventCreate(&event);
+        cudaStreamBeginCapture(first, cudaStreamCaptureModeGlobal);
+        banks<1><<<1, 32, 0, first>>>(out);
+        cudaEventRecord(event, first);
+        cudaStreamWaitEvent(second, event);
+        chase<<<1, 32, 0, first>>>(in, out);
+        twice<<<1, 32, 0, second>>>(in, out + 32, 0);
+        cudaEventRecord(event, second);
+        cudaStreamWaitEvent(first, event);
+        banks<32><<<1, 32, 0, first>>>(out);
+        cudaGraph_t graph;
+        cudaGraphExec_t executable;
+        cudaStreamEndCapture(first, &graph);
+        cudaGraphInstantiate(&executable, graph);
+        cudaGraphLaunch(executable, first);
     } else if (chosen("race")) {
         int count;
         race<<<4, 1>>>(in);

@@ -11,7 +11,7 @@ from baikal.arch.config import WARP_SIZE
 from baikal.arch.encoding import Instruction
 from baikal.arch.faults import Cause
 from baikal.arch.isa import INSTRUCTION_BYTES, Op, Special
-from baikal.arch.monitor import Wait
+from baikal.arch.monitor import DebugSource, Wait
 from baikal.driver.debugging.breakpoints import Breakpoint
 from baikal.driver.debugging.target import DebugError, Target, Warp, lanes_of
 from baikal.driver.debugging.thread import Running, Thread, line_at
@@ -130,13 +130,21 @@ class Session(Observer):
                 return
             back_at = None if back_at == thread.warp.pc else back_at
             line = line_at(kernel, thread.warp.pc)
-            active = self.target.special(thread.warp, Special.ACTIVE) >> thread.lane & 1
-            if active and back_at is None and line.line and line != start:
+            if thread.lane in self._executing(thread.warp) and back_at is None and line.line and line != start:
                 return
 
     def _has_failed(self) -> bool:
         """If so, the queue is about to call `faulted`."""
         return self.target.device.read(registers.FAULT_CAUSE) not in (Cause.NONE, Cause.UNMAPPED)
+
+    def _executing(self, warp: Warp) -> list[int]:
+        """The assembler turns a short branch into guards, and a thread whose guard is false is not on that line."""
+        mask = self.target.special(warp, Special.ACTIVE)
+        instruction = instruction_at(self.launches[warp.ticket].kernel, warp.pc)
+        number, negated = instruction.guard
+        if instruction.op not in (Op.BRA, Op.EXIT):
+            mask &= self.target.probe(warp, DebugSource.PREDICATE, number) ^ -negated
+        return lanes_of(mask)
 
     def _chosen(self, warp: Warp | None) -> Warp | None:
         """Where threads may join, a warp first chooses which of them run, and that executes nothing."""
@@ -160,7 +168,7 @@ class Session(Observer):
 
     def _hit(self, point: Breakpoint, warp: Warp) -> str | None:
         why = f"Breakpoint {point.number}"
-        for lane in lanes_of(self.target.special(warp, Special.ACTIVE)):
+        for lane in self._executing(warp):
             thread = self.thread(warp, lane)
             try:
                 if point.condition and not thread.satisfies(point.condition):

@@ -72,6 +72,7 @@ class Profiler(Observer):
         return sorted((span for span in self.spans if span.kernel), key=lambda span: span.record.start)
 
     def placed(self, work: Work) -> None:
+        self._stream(work.chain)
         self._waits[work.serial] = [other.serial for other in work.waits if other.chain is not work.chain]
 
     def recorded(self, work: Work, operation: Operation | None, record: Record) -> None:
