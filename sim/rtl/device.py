@@ -28,8 +28,11 @@ class Request(enum.IntEnum):
     READ = 0
     WRITE = 1
     ARM_INTERRUPT = 2
-    READ_CARD = 3
-    WRITE_CARD = 4
+    WAVES_FROM = 3
+    WAVES_UNTIL = 4
+    PAUSE = 5
+    READ_CARD = 6
+    WRITE_CARD = 7
     """Only a simulated PCIe card knows these two."""
 
 
@@ -89,6 +92,15 @@ class Device:
             self._send(Request.ARM_INTERRUPT)
             self._armed = True
 
+    def limit_waves(self, cycles: range) -> None:
+        """From now on, waves are recorded only while CYCLES is in this range."""
+        for request, cycle in ((Request.WAVES_FROM, cycles.start), (Request.WAVES_UNTIL, cycles.stop)):
+            self._post(request, cycle & 0xFFFF_FFFF, cycle >> 32)
+
+    def pause(self) -> None:
+        """Stops the clock until the next access."""
+        self._send(Request.PAUSE)
+
     def close(self) -> None:
         self._lost = self._lost or "the simulator has been closed"
         self._requests.close()
@@ -145,6 +157,7 @@ def open_device(
     memory_bytes: int,
     memory: str = "reference",
     waves: str | Path | None = None,
+    wave_cycles: range | None = None,
     trace: str | Path | None = None,
 ) -> Device:
     """A core just out of reset, built first if need be, unless BAIKAL_SIMULATOR names a simulator.
@@ -162,6 +175,8 @@ def open_device(
         executable = simulator.executable(config, waves=bool(waves), trace=bool(trace))
     device = Device(executable, memory_bytes, seed=seed, waves=waves, trace=trace)
     try:
+        if wave_cycles is not None:
+            device.limit_waves(wave_cycles)
         if chosen and (found := registers.read_config(device.read)) != config:
             raise BaikalError(f"BAIKAL_SIMULATOR names a simulator of {found}, not of {config}")
     except BaseException:
