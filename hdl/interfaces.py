@@ -104,7 +104,8 @@ def arithmetic_pipe(config: Config) -> wiring.Signature:
     """The arithmetic pipe as its SM drives it: a beat in every cycle, the results a fixed number of cycles later.
 
     It never stalls and knows nothing of masks. For `vote`, `b` holds the ballot. An instruction of the quarter-rate
-    unit comes four times, and `d` is meaningful only in the lanes whose number modulo 4 is `quarter`.
+    unit comes four times, and `d` is meaningful only in the lanes whose number modulo 4 is `quarter`. The beats of an
+    `mma` come in order, without a gap; it comes `arithmetic.matrix.passes` times, and only the last `d` is meaningful.
     """
     return wiring.Signature(
         {

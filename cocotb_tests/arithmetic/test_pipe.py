@@ -88,8 +88,8 @@ def make_bubbles(rng, count):
     return beats
 
 
-async def check(dut, beats):
-    """Gives the beats in consecutive cycles, and judges what the outputs show exactly `LATENCY` cycles after each."""
+async def results_of(dut, beats):
+    """Gives the beats in consecutive cycles, and returns what the outputs show exactly `LATENCY` cycles after each."""
     await start(dut)
     lanes, edge, seen = parameters().lanes, RisingEdge(dut.clk), bytearray()
     size = result_layout(lanes).itemsize
@@ -97,7 +97,11 @@ async def check(dut, beats):
         dut.beat.value = int.from_bytes(beat.tobytes(), "little")
         await edge
         seen += dut.result.value.to_unsigned().to_bytes(size, "little")
-    results = np.frombuffer(seen, result_layout(lanes))[LATENCY:]
+    return np.frombuffer(seen, result_layout(lanes))[LATENCY:]
+
+
+async def check(dut, beats):
+    results = await results_of(dut, beats)
     faults = [fault for op in ARITHMETIC for fault in judge(op, beats, results)]
     assert not faults, "\n".join(["", *faults])
 

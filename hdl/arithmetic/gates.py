@@ -14,6 +14,11 @@ def invert_if(condition: Any, value: Any) -> Value:
     return Mux(condition, ~value, value)
 
 
+def extended(value: Any, is_signed: Any) -> Value:
+    """The number in `value`, which is one bit wider."""
+    return Cat(value, value[-1] & is_signed).as_signed()
+
+
 def add(stored: Any, computed: Any, carry: Any) -> Value:
     """The sum of two words of one width and a `carry`, with the carry out on top.
 

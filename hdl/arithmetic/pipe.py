@@ -1,4 +1,4 @@
-"""The arithmetic pipe: two decoders, and the lanes and quarter-rate units that they steer."""
+"""The arithmetic pipe: two decoders, the lanes and quarter-rate units that they steer, and the matrix unit."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -7,8 +7,10 @@ from amaranth import Module
 from amaranth.lib import wiring
 
 from baikal.arch.config import Config
+from baikal.arch.isa import Op
 from baikal.hdl.arithmetic import lane, quarter
 from baikal.hdl.arithmetic.decoder import Rule, decode
+from baikal.hdl.arithmetic.matrix import MatrixUnit
 from baikal.hdl.arithmetic.timing import LATENCY, Stages
 from baikal.hdl.emit import replicated
 from baikal.hdl.interfaces import arithmetic_pipe
@@ -20,7 +22,7 @@ class ArithmeticPipe(wiring.Component):
     LATENCY = LATENCY
 
     def __init__(self, config: Config) -> None:
-        self._lanes = config.lanes
+        self._config, self._lanes = config, config.lanes
         super().__init__(arithmetic_pipe(config).flip())
 
     def elaborate(self, platform: Any) -> Module:
@@ -30,6 +32,10 @@ class ArithmeticPipe(wiring.Component):
         self._steer(m, "lane", lanes, lane.Control, lane.RULES)
         self._steer(m, "quarter", units, quarter.Control, quarter.RULES)
         m.d.comb += [unit.quarter.eq(self.quarter) for unit in units]
+        m.submodules.matrix = matrix = MatrixUnit(self._config)
+        m.d.comb += [matrix.valid.eq(self.op == Op.MMA), matrix.modifiers.eq(self.modifiers)]
+        m.d.comb += [matrix.a.eq(self.a), matrix.b.eq(self.b)]
+        m.d.comb += [own.matrix_sum.eq(total) for own, total in zip(lanes, matrix.sums)]
         for index, own in enumerate(lanes):
             unit, place = units[index // quarter.LANES_SERVED], index % quarter.LANES_SERVED
             m.d.comb += [getattr(own, name).eq(getattr(self, name)[index]) for name in ("a", "b", "c", "pa", "pb")]

@@ -12,6 +12,7 @@ from baikal.arch.config import Config
 from baikal.arch.isa import Op
 from baikal.arch.modifiers import Access, Atomic, Size, Space
 from baikal.arch.opcodes import OPCODES, Opcode, Unit
+from baikal.hdl.arithmetic import matrix
 from baikal.hdl.sm import layouts
 from baikal.hdl.sm.layouts import Action
 from baikal.hdl.streams import flow, wire
@@ -32,6 +33,7 @@ class Decode(wiring.Component):
     """Combinational."""
 
     def __init__(self, config: Config) -> None:
+        self._config = config
         super().__init__(
             {
                 "i": In(flow(layouts.fetched(config))),
@@ -82,4 +84,6 @@ class Decode(wiring.Component):
                 out.writes_register.eq(where(lambda opcode: "d" in opcode.fields) & (word.d != isa.NO_REGISTER)),
                 out.writes_predicate.eq(where(lambda opcode: "pd" in opcode.fields) & (word.pd != isa.TRUE)),
             ]
+            with m.If(word.op == Op.MMA):
+                m.d.comb += out.last_part.eq(matrix.passes(self._config) - 1)
         return m

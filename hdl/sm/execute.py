@@ -90,8 +90,8 @@ class Execute(wiring.Component):
                 }
             )
         )
-        whole = instruction.last_part == 0
-        served = Cat(whole | (issued.part == lane % QUARTERS) for lane in range(config.lanes))
+        quartered = wire(m, instruction.last_part == QUARTERS - 1, "quartered")
+        served = Cat(Mux(quartered, issued.part == lane % QUARTERS, issued.last) for lane in range(config.lanes))
         anything = instruction.writes_register | instruction.writes_predicate
         m.d.comb += [
             writes.register.eq(computes & instruction.writes_register),

@@ -7,7 +7,8 @@ from typing import Any
 from amaranth.lib import data
 
 from baikal.arch import isa
-from baikal.arch.encoding import Instruction, register, special
+from baikal.arch.config import WARP_SIZE
+from baikal.arch.encoding import Condition, Instruction, register, special
 from baikal.arch.isa import Op, Special
 from baikal.arch.opcodes import OPCODES, Unit
 from baikal.sim.lockstep.notation import compare, write
@@ -77,6 +78,13 @@ def instruction(pick: Operands, op: Op, **fixed: Any) -> Instruction:
 
 def anything(pick: Operands) -> Iterator[Instruction]:
     yield instruction(pick, pick.random.choice(_OPS + _FAVOURED))
+
+
+def product(pick: Operands) -> Iterator[Instruction]:
+    """A few in a row. A warp that is not whole has lanes whose registers nothing has ever set."""
+    fixed = {"guard": Condition(pick.plan.whole_warp)} if pick.plan.threads % WARP_SIZE else {}
+    for _ in range(pick.random.randint(1, 3)):
+        yield instruction(pick, Op.MMA, **fixed)
 
 
 def near_miss(pick: Operands) -> Iterator[Instruction]:

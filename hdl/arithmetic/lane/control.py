@@ -85,6 +85,7 @@ RULES = (
     Rule(Op.VOTE, logic=A & B),
     Rule(Op.DP4A, dot4=1, addend=1),
     Rule(Op.DP2A, dot2=1, addend=1),
+    Rule(Op.MMA, addend=1),
     Rule(Op.FADD, floating=1, fused=1, without_b=1),
     Rule(Op.FMUL, floating=1, fused=1, without_c=1),
     Rule(Op.FMA, floating=1, fused=1),

@@ -42,6 +42,8 @@ class Lane(wiring.Component):
     pb: In(1)
     quarter_result: In(32)
     """In cycle 9."""
+    matrix_sum: In(32)
+    """In cycle 5."""
     d: Out(32)
     pd: Out(1)
 
@@ -68,7 +70,7 @@ class Lane(wiring.Component):
         low = s.register(5, "low", only_if(control[4].product & ~control[4].high, product[4][:32]))
         high = s.register(5, "high", only_if(control[4].product & control[4].high, product[4][32:]))
 
-        gathered = low[5] | high[5]
+        gathered = low[5] | high[5] | self.matrix_sum
         for term in terms:
             gathered |= term[5]
         x = s.register(6, "term", gathered, 32)

@@ -5,13 +5,9 @@ from typing import Any
 from amaranth import Cat, Const, Module, Mux, Value
 
 from baikal.hdl.arithmetic.floats import FRACTION_BITS
-from baikal.hdl.arithmetic.gates import only_if
+from baikal.hdl.arithmetic.gates import extended, only_if
 from baikal.hdl.arithmetic.lane.operands import Operand, Operands
 from baikal.hdl.arithmetic.timing import Staged, Stages, Timeline
-
-
-def _extended(value: Any, is_signed: Any) -> Value:
-    return Cat(value, value[-1] & is_signed).as_signed()
 
 
 def multiply(m: Module, control: Timeline, operands: Operands) -> Staged:
@@ -21,7 +17,7 @@ def multiply(m: Module, control: Timeline, operands: Operands) -> Staged:
     def factor(name: str, operand: Operand, is_one: Any) -> tuple[Any, Any]:
         word = operand.word[1]
         hidden = ~operand.kind[1].tiny | is_one
-        top = Mux(control[1].floating, hidden, _extended(word[FRACTION_BITS:], control[1].signed))
+        top = Mux(control[1].floating, hidden, extended(word[FRACTION_BITS:], control[1].signed))
         top = s.register(2, f"{name}_top", top, 33 - FRACTION_BITS)
         whole = s.wire(name, Cat(operand.flushed[2][:FRACTION_BITS], top[2]))
         return whole[:16], whole[16:].as_signed()
@@ -47,15 +43,15 @@ def dot(m: Module, control: Timeline, operands: Operands) -> Staged:
 
     def term(name: str, enabled: Any, x: Value, y: Any) -> Any:
         factor = s.register(2, f"{name}_a", x)
-        weight = s.register(2, f"{name}_b", only_if(enabled, _extended(y, now.signed_b)))
+        weight = s.register(2, f"{name}_b", only_if(enabled, extended(y, now.signed_b)))
         return s.register(3, name, factor[2] * weight[2])[3]
 
     evens, odds = [], []
     for index, half in enumerate((a[:16], a[16:])):
         # The term of the half's low byte also serves for the whole half.
-        x = Mux(now.dot2, _extended(half, now.signed_a), _extended(half[:8], now.signed_a))
+        x = Mux(now.dot2, extended(half, now.signed_a), extended(half[:8], now.signed_a))
         y = Mux(now.dot2, Mux(now.high, b_bytes[2 + index], b_bytes[index]), b_bytes[2 * index])
         evens.append(term(f"even{index}", now.dot2 | now.dot4, x, s.wire(f"byte{index}", y)))
-        odds.append(term(f"odd{index}", now.dot4, _extended(half[8:], now.signed_a), b_bytes[2 * index + 1]))
+        odds.append(term(f"odd{index}", now.dot4, extended(half[8:], now.signed_a), b_bytes[2 * index + 1]))
     even, odd = s.register(4, "evens", evens[0] + evens[1]), s.register(4, "odds", odds[0] + odds[1])
     return s.register(5, "total", even[4] + odd[4], 32)

@@ -5,7 +5,7 @@ import numpy as np
 from baikal.arch.config import MAX_WARP_SLOTS, WARP_SIZE
 from baikal.arch.faults import Cause
 from baikal.arch.isa import Mode, Op, Special, ThreadIndex
-from baikal.sim.model.engine import access, control, lanes
+from baikal.sim.model.engine import access, control, lanes, matrix
 from baikal.sim.model.engine.native import array_at, compiled
 from baikal.sim.model.engine.state import (
     BLOCK,
@@ -108,7 +108,9 @@ def _execute(grid: Record, block: Record, warps: np.ndarray, warp: Record, instr
             return False
         control.steer(block, warps, warp, instruction, movers, movers != executing, value)
     else:
-        if op < Op.LD:
+        if op == Op.MMA:
+            matrix.multiply(warp, instruction, executing, a, b, c)
+        elif op < Op.LD:
             lanes.compute(warp, instruction, executing, a, b, c)
         elif op == Op.SHFL:
             access.shuffle(warp, instruction, executing, a, c)

@@ -18,8 +18,8 @@ FULL = 0xFFFF_FFFF
 BYTE, HALF, WORD, LONG = map(np.dtype, (np.uint8, np.uint16, np.uint32, np.int64))
 MOST_WRITTEN = 4
 """Registers that one instruction may write."""
-ROW_A, ROW_B, ROW_C, ROWS = range(isa.NO_REGISTER + 1, isa.NO_REGISTER + 5)
-"""Beyond the registers, a warp has a row for each operand that is not one."""
+ROW_A, ROW_B, ROW_C, ROW_D, ROWS = range(isa.NO_REGISTER + 1, isa.NO_REGISTER + 6)
+"""Beyond the registers, a warp has a row for each operand that is not one, and for a result in the making."""
 
 
 class Outcome(enum.IntEnum):
@@ -93,6 +93,7 @@ LOGIC = _masks(modifiers.Logic)
 SHIFT = _masks(modifiers.Shift)
 COMPARE = _masks(modifiers.Compare)
 DOT = _masks(modifiers.Dot)
+PRODUCT = _masks(modifiers.Product)
 FLOAT = _masks(modifiers.Float)
 CONVERT = _masks(modifiers.Convert)
 APPROXIMATE = _masks(modifiers.Approximate)

@@ -63,6 +63,8 @@ class Op(enum.IntEnum, shape=7):
     H2F = 0x28
     SFU = 0x29
 
+    MMA = 0x30
+
     LD = 0x40
     ST = 0x41
     ATOM = 0x42

@@ -97,6 +97,12 @@ class Dot(data.Struct):
     high: 1
 
 
+class Product(data.Struct):
+    signed_a: 1
+    signed_b: 1
+    odd: 1
+
+
 class Float(data.Struct):
     rounding: Rounding
     ftz: 1

@@ -27,6 +27,7 @@ class Unit(enum.Enum):
 
     LANES = "every lane of the arithmetic pipe"
     QUARTER = "the arithmetic pipe, at a quarter of its rate"
+    MATRIX = "the matrix unit of the arithmetic pipe"
     MEMORY = "the memory pipe"
     CONTROL = "the control unit"
 
@@ -119,6 +120,14 @@ OPCODES: dict[Op, Opcode] = {
         mod.Approximate,
         "An approximation of `function` in f32, defined by `arch.sfu`, with subnormal operands and results flushed."
         " `sin` and `cos` take whole turns: radians times 1/2pi.",
+    ),
+    Op.MMA: _row(
+        Unit.MATRIX,
+        "d a b c",
+        mod.Product,
+        "Half of an 8 x 8 x 16 matrix product. Threads `4 * n` to `4 * n + 3`, active or not, hold the 16 bytes of row"
+        " `n` in `a` and of column `n` in `b`. `d` is `c` plus the product of row `lane / 4` and column"
+        " `2 * (lane % 4) + odd`.",
     ),
     Op.LD: _row(
         _M,

@@ -24,12 +24,14 @@ from baikal.ptx.library import (
     half,
     heap,
     integer,
+    matrix,
     output,
     single,
     surfaces,
     textures,
     video,
     warp,
+    wmma,
 )
 from baikal.ptx.library.forms import ROUTINE_PREFIX, Use, find_form, find_routine
 from baikal.ptx.syntax import Statement
@@ -39,6 +41,7 @@ __all__ = ["ROUTINE_PREFIX", "expand", "routine"]
 PARTS = (
     *(integer, bits, division, video),
     *(single, approximate, half, double, double_order, convert),
+    *(matrix, wmma),
     *(warp, asynchronous, atomics, textures, surfaces, output, heap),
 )
 """Importing a part registers its forms."""

@@ -16,7 +16,7 @@ from baikal.ptx.lowering.site import Site
 
 @functools.cache
 def _decode(name: str, words: tuple[str, ...]) -> tuple[tuple[str, ...], ir.Modifiers]:
-    if name not in ir.ARITHMETIC & ir.PURE | {"trap"} or name in ("setp", "fsetp", "plop"):
+    if name not in ir.ARITHMETIC & ir.PURE | {"trap", "mma"} or name in ("setp", "fsetp", "plop"):
         raise UnsupportedError(f"native.{name} is not supported")
     opcode = OPCODES[Op[name.upper()]]
     known: dict[str, tuple[str, int]] = {}

@@ -1,8 +1,9 @@
-"""Makes the threads of each shuffle and vote meet.
+"""Makes the threads of each shuffle, vote and matrix product meet.
 
 Where all of a warp's live threads are known to be together, the hardware's instruction is all that is needed.
 Elsewhere `bra.diverged` finds out. Threads that are apart publish their values in a reserved register, wait for their
 partners, read, and wait again; so two instructions at different addresses, with different registers, can meet.
+All the threads of a product come to the same instruction, so it only needs a `sync` before it.
 """
 
 from __future__ import annotations
@@ -23,7 +24,12 @@ def converge(function: Function) -> None:
         together, body, block.body = block in united, block.body, []
         blocks.append(block)
         present: list[Value] = []  # masks of the threads that are running here, which need not wait for each other
+        whole = together  # whether no thread can be missing from a product
         for instruction in body:
+            if instruction.op == "mma" and not whole:
+                blocks[-1].body.append(Instruction("sync", [], [ir.WORD_MASK], instruction.place))
+            if instruction.op in COLLECTIVE | {"call", "bar"}:
+                whole = together or instruction.op == "mma"
             if instruction.op == "read" and instruction.operands[0] is ir.given(Special.ACTIVE):
                 present += instruction.results
             elif instruction.op in ("call", "bar", "sync"):

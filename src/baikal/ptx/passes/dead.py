@@ -5,7 +5,7 @@ from __future__ import annotations
 from baikal.ptx import flow, ir
 from baikal.ptx.ir import Function, Instruction, Value
 
-_REMOVABLE = ir.PURE | {"read"}
+_REMOVABLE = ir.PURE | {"read", "mma"}
 
 
 def _removable(instruction: Instruction) -> bool:

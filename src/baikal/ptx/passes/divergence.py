@@ -14,7 +14,7 @@ from baikal.arch.modifiers import Space
 from baikal.ptx import ir
 from baikal.ptx.ir import Block, Function, Instruction, Operand
 
-COLLECTIVE = frozenset(("shfl", "vote", "sync"))
+COLLECTIVE = frozenset(("shfl", "vote", "sync", "mma"))
 _WAITS = COLLECTIVE | {"bar"}
 _CLOCKS = (ir.given(Special.CLOCK_LO), ir.given(Special.CLOCK_HI))
 _ROUNDS = 8

@@ -35,7 +35,7 @@ def _memory_order(body: list[Instruction]) -> list[list[int]]:
     fence = -1
     for index, instruction in enumerate(body):
         op, how = instruction.op, instruction.modifiers
-        if op in ir.PURE:
+        if op in ir.PURE or op == "mma":
             continue
         ordinary = op in ir.ACCESSES and not how["volatile"]
         spaces = (how["space"],) if ordinary and how["space"] != Space.GENERIC else _SPACES

@@ -1,0 +1,191 @@
+"""`mma`, `ldmatrix` and `movmatrix`. Products of bytes run on the matrix unit, and those of floats on the FMA lanes.
+
+Every fragment is made of tiles. A register of A holds eight rows and one of B eight columns, a quad of threads for
+each; the quad's four words are a chunk of k. In an 8 x 8 tile of the accumulator, a quad holds a row, and each of its
+threads two neighbouring elements.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+
+from baikal.ptx.library.forms import Use, form, when
+from baikal.ptx.syntax import TYPE_BITS, Vector
+
+QUAD = 4
+TILE = 8
+BYTES = "s8|u8"
+SHARED = "shared|shared::cta"
+MEET = "bar.warp.sync -1;"
+PLACE = ".reg .b32 quad, place; shr.u32 quad, %laneid, 2; and.b32 place, %laneid, 3;"
+"""Sets `quad`, and `place` to the thread's number in it."""
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The size of a product: tiles down and across, and chunks deep."""
+
+    down: int
+    across: int
+    chunks: int
+
+    @classmethod
+    def of(cls, use: Use, kind: str) -> "Shape":
+        """`kind` is the type of A and B."""
+        sizes = next(filter(None, (re.fullmatch(r"m(\d+)n(\d+)k(\d+)", each) for each in use.statement.modifiers)))
+        m, n, k = map(int, sizes.groups())
+        return cls(m // TILE, n // TILE, k * TYPE_BITS[kind] // (32 * QUAD))
+
+    def a(self, row: int, chunk: int) -> int:
+        return chunk * self.down + row
+
+    def b(self, column: int, chunk: int) -> int:
+        return column * self.chunks + chunk
+
+    @property
+    def elements(self) -> list[tuple[int, int, int]]:
+        """For each of a thread's accumulators in order: its tile's row and column, and whether it is the odd one."""
+        return [(row, column, odd) for column, row, odd in product(range(self.across), range(self.down), (0, 1))]
+
+
+def has_sizes(use: Use, *sizes: int) -> bool:
+    """Whether none of the first operands is a vector of another length."""
+    pairs = zip(use.statement.operands, sizes)
+    return all(len(operand.items) == size for operand, size in pairs if isinstance(operand, Vector))
+
+
+def multiply_bytes(use: Use, shape: Shape) -> str:
+    """With `satfinite`, only the addition of `c` can overflow."""
+    _, a_kind, b_kind, _ = use.types
+    signs = when(a_kind == "s8", ".signed_a") + when(b_kind == "s8", ".signed_b")
+    saturates, count = "satfinite" in use, len(shape.elements)
+    text = f".reg .b32 sum<{count}>;" + "".join(f"mov.b32 sum{n}, {0 if saturates else f'$3_{n}'};" for n in range(count))
+    for chunk, (n, (row, column, odd)) in product(range(shape.chunks), enumerate(shape.elements)):
+        a, b = f"$1_{shape.a(row, chunk)}", f"$2_{shape.b(column, chunk)}"
+        text += f"native.mma{signs}{when(odd, '.odd')} sum{n}, {a}, {b}, sum{n};"
+    text += when(saturates, "".join(f"add.sat.s32 sum{n}, sum{n}, $3_{n};" for n in range(count)))
+    return text + "".join(f"mov.b32 $0_{n}, sum{n};" for n in range(count))
+
+
+def widened(names: list[str], word: str, kind: str) -> str:
+    """Sets one or two f32 to the numbers in a word."""
+    low, high = names[0], names[-1]
+    return {
+        "f32": f"mov.b32 {low}, {word};",
+        "tf32": f"and.b32 {low}, {word}, 0xffffe000;",
+        "bf16": f"shl.b32 {low}, {word}, 16; and.b32 {high}, {word}, 0xffff0000;",
+        "f16": f"native.h2f {low}, {word}; native.h2f.high {high}, {word};",
+    }[kind]
+
+
+def load_sums(count: int, kind: str) -> str:
+    """Sets the f32 `sum0`... from the operand `c`."""
+    step = 32 // TYPE_BITS[kind]
+    loads = (widened([f"sum{n}", f"sum{n + 1}"], f"$3_{n // step}", kind) for n in range(0, count, step))
+    return f".reg .b32 sum<{count}>;" + "".join(loads)
+
+
+def store_sums(count: int, kind: str) -> str:
+    if kind == "f16":
+        return "".join(f"cvt.rn.f16x2.f32 $0_{n // 2}, sum{n + 1}, sum{n};" for n in range(0, count, 2))
+    return "".join(f"mov.b32 $0_{n}, sum{n};" for n in range(count))
+
+
+def multiply_floats(use: Use, shape: Shape, kind: str) -> str:
+    """Sums in f32. Each of the four rounds fetches the words of one place in the quads."""
+    halves, count = range(32 // TYPE_BITS[kind]), len(shape.elements)
+    text = load_sums(count, use.types[-1])
+    for name, operand, tiles in ("a", 1, shape.down), ("b", 2, shape.across):
+        for n in range(tiles * shape.chunks):
+            names = [f"{name}{n}_{half}" for half in halves]
+            text += f".reg .b32 {', '.join(names)}; {widened(names, f'${operand}_{n}', kind)}"
+
+    def products(chunk: int, half: int) -> Iterator[str]:
+        for row in range(shape.down):
+            yield f"shfl.idx.b32 x{row}, a{shape.a(row, chunk)}_{half}, from_a, 31;"
+        for column, odd in product(range(shape.across), (0, 1)):
+            yield f"shfl.idx.b32 y{2 * column + odd}, b{shape.b(column, chunk)}_{half}, from_b{odd}, 31;"
+        for n, (row, column, odd) in enumerate(shape.elements):
+            yield f"fma.rn.f32 sum{n}, x{row}, y{2 * column + odd}, sum{n};"
+
+    return f"""
+        {text} {PLACE} {MEET}
+        .reg .b32 round, from_a, from_b<2>, x<{shape.down}>, y<{2 * shape.across}>;
+        .reg .pred more;
+        mov.u32 round, 0;
+    next:
+        mad.lo.u32 from_a, quad, {QUAD}, round;
+        mad.lo.u32 from_b0, place, {2 * QUAD}, round;
+        add.u32 from_b1, from_b0, {QUAD};
+        {"".join(line for step in product(range(shape.chunks), halves) for line in products(*step))}
+        add.u32 round, round, 1;
+        setp.lt.u32 more, round, {QUAD};
+        @more bra next;
+        {store_sums(count, use.types[0])}
+    """
+
+
+def multiply(use: Use, kind: str, factor_registers: int = 0) -> str | None:
+    """`factor_registers` is the size of the fragments of A and B, if that is more than they need."""
+    shape = Shape.of(use, kind)
+    d, c = (len(shape.elements) * TYPE_BITS[each] // 32 for each in (use.types[0], use.types[-1]))
+    if not has_sizes(use, d, *(factor_registers or tiles * shape.chunks for tiles in (shape.down, shape.across)), c):
+        return None
+    return multiply_bytes(use, shape) if kind in BYTES.split("|") else multiply_floats(use, shape, kind)
+
+
+@form(
+    f"mma.sync.aligned.m8n8k16|m16n8k16|m16n8k32.row.col.satfinite?.s32.{BYTES}.{BYTES}.s32 d, a, b, c",
+    "mma.sync.aligned.m16n8k8|m16n8k16.row.col.f16|f32.f16.f16.f16|f32 d, a, b, c",
+    "mma.sync.aligned.m16n8k8|m16n8k16.row.col.f32.bf16.bf16.f32 d, a, b, c",
+    "mma.sync.aligned.m16n8k4|m16n8k8.row.col.f32.tf32.tf32.f32 d, a, b, c",
+)
+def multiply_and_add(use: Use) -> str | None:
+    return multiply(use, use.types[1]) if layouts(use) == ["row", "col"] else None
+
+
+def layouts(use: Use) -> list[str]:
+    return [modifier for modifier in use.statement.modifiers if modifier in ("row", "col")]
+
+
+@form(f"ldmatrix.sync.aligned.m8n8.x1|x2|x4.trans?.{SHARED}?.b16 d, [a]")
+def load_matrices(use: Use) -> str | None:
+    """Threads `8 * n` to `8 * n + 7` hold the addresses of the rows of matrix `n`."""
+    count = int(use.choice("x1|x2|x4")[1])
+    text = f"{PLACE} {MEET} .reg .b32 own, line, source, upper, word<{count}>; .reg .b64 wide;"
+    text += "mov.b32 own, $1_0;" if use.choice(SHARED) else "cvta.to.shared.u64 wide, $1_0; cvt.u32.u64 own, wide;"
+
+    def load(result: str, bits: int, row: str, first_row: int, column: str) -> str:
+        return f"""
+            mad.lo.u32 source, {row}, {32 // bits}, {first_row};
+            shfl.idx.b32 line, own, source, 31;
+            mad.lo.u32 line, {column}, {bits // 8}, line;
+            ld.shared.u{bits} {result}, [line];
+        """
+
+    for n in range(count):
+        if "trans" in use:
+            text += load(f"word{n}", 16, "place", TILE * n, "quad") + load("upper", 16, "place", TILE * n + 1, "quad")
+        else:
+            text += load(f"word{n}", 32, "quad", TILE * n, "place")
+        text += when("trans" in use, f"mad.lo.u32 word{n}, upper, 0x10000, word{n};")
+    text += "".join(f"mov.b32 $0_{n}, word{n};" for n in range(count))
+    return text if has_sizes(use, count) else None
+
+
+@form("movmatrix.sync.aligned.m8n8.trans.b16 d, a")
+def transpose(use: Use) -> str:
+    """Column `quad` of rows `2 * place` and `2 * place + 1`."""
+    return f"""
+        {PLACE} {MEET}
+        .reg .b32 source, first, second, selector;
+        shr.u32 source, quad, 1;
+        mad.lo.u32 source, place, {2 * QUAD}, source;
+        shfl.idx.b32 first, $1, source, 31;
+        add.u32 source, source, {QUAD};
+        shfl.idx.b32 second, $1, source, 31;
+        and.b32 selector, quad, 1;
+        mad.lo.u32 selector, selector, 0x2222, 0x5410;
+        prmt.b32 $0, first, second, selector;
+    """
