@@ -109,6 +109,12 @@ def quantise(weights: Weights, codings: dict[str, Coding]) -> Network:
     return Network(convolutions, fc_weights.astype(np.int8), fc_biases.astype(np.int64), fc_step)
 
 
+def _rounded(filters: np.ndarray) -> np.ndarray:
+    """Rounds each window so as to keep its sum. Neighbouring pixels are alike, so that halves the logits' error."""
+    windows = filters.reshape(len(filters), -1, filters.shape[-1])
+    return np.diff(np.rint(windows.cumsum(1)), axis=1, prepend=0).clip(-127, 127).reshape(filters.shape)
+
+
 def _quantise(layer: Layer, weights: Weights, codings: dict[str, Coding]) -> Convolution:
     """Takes the greatest shift with which no input can overflow. The weights' steps make the multipliers whole."""
     filters, biases = layer.folded(weights)
@@ -123,7 +129,7 @@ def _quantise(layer: Layer, weights: Weights, codings: dict[str, Coding]) -> Con
         if 255 * total.max() * unit >= _INT32:
             continue
         multipliers = np.maximum(1, np.ceil(greatest * unit / 127))
-        whole = np.rint(filters * (unit / multipliers)[:, None, None, None])
+        whole = _rounded(filters * (unit / multipliers)[:, None, None, None])
         skip_multiplier = round(skip.step / result.step * unit)
         offsets = biases * unit + unit // 2 - skip.zero * skip_multiplier
         if layer is STEM:

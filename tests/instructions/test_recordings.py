@@ -14,7 +14,6 @@ from tests.programs.running import baikal, build
 from tests.ptx.library.kernels import PREDICATE, assert_same, evaluate
 
 GOLDEN = Path(__file__).parent / "golden"
-SUPPORTED = [family for family in FAMILIES if family != "matrix"]
 QUICK_STRIDE = 4
 
 
@@ -32,7 +31,7 @@ def check_without_nvcc(family, form):
 
 
 @pytest.mark.parametrize("start", [0, *(pytest.param(k, marks=pytest.mark.full) for k in range(1, QUICK_STRIDE))])
-@pytest.mark.parametrize("family", [family for family in SUPPORTED if family not in ("approx", "memory")])
+@pytest.mark.parametrize("family", [family for family in FAMILIES if family not in ("approx", "memory")])
 def test_forms_on_the_model(family, start):
     forms = [form for form in FAMILIES[family]() if needs_only_ptx(form)][start::QUICK_STRIDE]
     assert forms
@@ -51,7 +50,7 @@ def assert_all_match(result, count):
 
 @pytest.mark.full
 @pytest.mark.parametrize("device", ["model", "rtl"])
-@pytest.mark.parametrize("family", SUPPORTED)
+@pytest.mark.parametrize("family", FAMILIES)
 def test_family(family, device, tmp_path):
     forms = list(FAMILIES[family]())
     assert_all_match(check_program(family, forms, device, tmp_path), len(forms))
@@ -68,12 +67,3 @@ def test_family(family, device, tmp_path):
 def test_sample(family, device, names, tmp_path):
     forms = [form for form in FAMILIES[family]() if re.fullmatch(names, form.name)]
     assert_all_match(check_program(family, forms, device, tmp_path), len(forms))
-
-
-@pytest.mark.full
-def test_matrix_instructions_are_refused_by_name(tmp_path):
-    forms = list(FAMILIES["matrix"]())
-    result = check_program("matrix", forms, "model", tmp_path)
-    assert result.stdout.endswith(f"0 of {len(forms)} forms match\n")
-    for form in forms:
-        assert re.search(rf"{re.escape(form.name)}\b.* not supported", result.stderr)

@@ -8,12 +8,6 @@ from tests.programs.running import RECORDED_FLAGS, baikal, build
 
 HERE = Path(__file__).parent
 
-UNSUPPORTED = {
-    "matrix/mma_ldmatrix",
-    "matrix/wmma_f16",
-    "matrix/wmma_int8",
-}
-"""These use something that Baikal refuses."""
 QUICK = {
     "api/arrays",
     "api/kernel_attributes",
@@ -31,12 +25,13 @@ QUICK = {
     "memory/host_register",
     "memory/managed_variables",
     "streams/capture_fork_join",
+    "matrix/wmma_int8",
     "streams/event_ordering",
     "streams/graph_diamond",
     "streams/host_functions",
     "streams/legacy_default_stream",
 }
-PROGRAMS = sorted({f"{source.parent.name}/{source.stem}" for source in HERE.glob("*/*.cu")} - UNSUPPORTED)
+PROGRAMS = sorted({f"{source.parent.name}/{source.stem}" for source in HERE.glob("*/*.cu")})
 BUILDS = {
     "defaults": ("-cudart", "shared"),
     "debug": ("-arch=compute_87", "-G"),
@@ -83,11 +78,3 @@ def test_output_does_not_depend_on_the_memory(name):
 @pytest.mark.parametrize("config", ["tiny", "kv260,lanes=32", "kcu116"])
 def test_other_configurations(config):
     check("core/vector_add", "--config", config)
-
-
-@pytest.mark.full
-@pytest.mark.parametrize("name", sorted(UNSUPPORTED))
-def test_what_is_unsupported_is_refused_by_name(name):
-    result = baikal("run", "--device", "model", build(HERE / f"{name}.cu"))
-    assert result.returncode
-    assert "not supported" in result.stderr

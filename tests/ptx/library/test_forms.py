@@ -14,6 +14,8 @@ from tests.ptx.library.kernels import CONFIG, evaluate
 VECTOR = "{x, x, x, x}"
 SPELLED_OPERANDS = {"[a]": "[x]", "[d]": "[x]", "p": "p", "d|p": "x|p", "lut": "0x96", "size": "16", "q": "p", "N": "0"}
 SPELLED_OPERANDS |= {"[a, b]": f"[x, {VECTOR}]", "[a, c]": f"[x, {VECTOR}]", "dPdx": VECTOR, "dPdy": VECTOR}
+WITH_FRAGMENTS = ("ldmatrix", "mma", "wmma")
+"""Their operands depend on their modifiers. The recordings and `test_wmma.py` cover them."""
 
 
 def assemble(statement):
@@ -55,7 +57,7 @@ def spellings(form, draw):
 @pytest.mark.parametrize("limit", [1, pytest.param(len(TYPE_BITS), marks=pytest.mark.full)])
 def test_every_form_assembles(limit):
     draw = random.Random(1)
-    for form in FORMS:
+    for form in (each for each in FORMS if each.opcode not in WITH_FRAGMENTS):
         for statement in itertools.islice(spellings(form, draw), limit):
             assert assemble(statement).code, statement
 
