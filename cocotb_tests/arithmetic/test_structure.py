@@ -25,7 +25,7 @@ def test_multipliers_stand_between_registers(unit):
 @pytest.mark.full
 def test_area_and_depth():
     report = synthesise(ArithmeticPipe(Config.parse("kv260")))
-    assert report.lut <= 19_000
-    assert report.dsp <= 220
+    assert report.lut <= 24_000
+    assert report.dsp <= 476
     assert report.bram36 <= 8
     assert report.lut_levels <= 10

@@ -67,6 +67,9 @@ async def rates_of_the_banks(dut):
     sm, _ = await begin(dut)
     config = parameters().config
     await sm.run([access(Op.LD, Space.GLOBAL, size=Size.B128)])
+    places = [thread % 4 * 64 * config.lanes + thread // 4 * 16 for thread in THREADS]
+    tiled = dict(addresses=places, space=Space.SHARED, size=Size.B128, shared_bytes=max(places) + 16)
+    await sm.run([Instruction(Op.ST, values=[random.getrandbits(128) for _ in THREADS], **tiled)])
     cases = {
         "consecutive": (access(Op.LD, Space.SHARED, 4), 1),
         "odd stride": (access(Op.LD, Space.SHARED, stride=28), 1),
@@ -75,6 +78,7 @@ async def rates_of_the_banks(dut):
         "two-way conflict": (access(Op.LD, Space.SHARED, stride=8), 2),
         "pairs": (access(Op.LD, Space.SHARED, size=Size.B64), 2),
         "quads": (access(Op.LD, Space.SHARED, 16, size=Size.B128), 4),
+        "quads in four tiles": (Instruction(Op.LD, **tiled), 4),
         "hit": (access(Op.LD, Space.GLOBAL), 1),
         "hit with quads": (access(Op.LD, Space.GLOBAL, size=Size.B128), 4),
         "shuffle": (Instruction(Op.SHFL, [17] * 32, list(THREADS), mode=Shuffle.BFLY), 1),

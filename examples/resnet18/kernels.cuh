@@ -16,8 +16,8 @@ struct Scale {
 };
 
 struct Convolution {
-    Image in, out;    // `in` begins at the corner of the first window
-    Image skip;       // added before the ReLU if it has data; laid out like `out`
+    Image in, out;          // `in` begins at the corner of the first window
+    Image skip;             // added before the ReLU if it has data; laid out like `out`
     const int8_t *weights;  // [out.channels / TILE][window * window * in.channels / STEP][TILE][STEP]
     const Scale *scales;
     int window, stride, shift, skip_multiplier;
@@ -82,9 +82,10 @@ __global__ void __launch_bounds__(THREADS) convolve(const Convolution layer) {
         }
     }
 
-    int4 scales[4];
+    const int4 *own_scales = reinterpret_cast<const int4 *>(layer.scales + first_channel + 8 * place);
+    int4 scales[4];  // of two channels each
 #pragma unroll
-    for (int j = 0; j < 4; j++) scales[j] = __ldg(reinterpret_cast<const int4 *>(layer.scales + first_channel) + 4 * place + j);
+    for (int j = 0; j < 4; j++) scales[j] = __ldg(own_scales + j);
 #pragma unroll
     for (int i = 0; i < 4; i++) {
         const uint2 skipped = SKIP ? __ldg(reinterpret_cast<const uint2 *>(layer.skip.data + targets[i])) : uint2{};
@@ -119,7 +120,8 @@ __global__ void max_pool(Image in, Image out) {
     unsigned greatest[4] = {};
 #pragma unroll
     for (int n = 0; n < 9; n++) {
-        const unsigned word = __ldg(reinterpret_cast<const unsigned *>(corner + n / 3 * in.pitch + n % 3 * in.channels));
+        const uint8_t *pixel = corner + n / 3 * in.pitch + n % 3 * in.channels;
+        const unsigned word = __ldg(reinterpret_cast<const unsigned *>(pixel));
 #pragma unroll
         for (int byte = 0; byte < 4; byte++) greatest[byte] = max(greatest[byte], word & 0xffu << 8 * byte);
     }

@@ -5,6 +5,7 @@
 // NETWORK is as `Network.tobytes` in integer.py writes it. FRAME is SIZE x SIZE pixels of 3 bytes.
 #include <unistd.h>
 
+#include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -89,9 +90,11 @@ class Layers {
         max_pool<<<x.size, dim3(x.channels / 4, x.size), 0, stream>>>(stem, x);
         added("maxpool");
 
-        for (int stage = 0; stage < 4; stage++)
-            for (int index = 0; index < 2; index++)
-                x = block("layer" + std::to_string(stage + 1) + "." + std::to_string(index), x, stage && !index ? 2 : 1);
+        for (int stage = 1; stage <= 4; stage++) {
+            const std::string name = "layer" + std::to_string(stage);
+            x = block(name + ".0", x, stage == 1 ? 1 : 2);
+            x = block(name + ".1", x, 1);
+        }
 
         int16_t *features = reinterpret_cast<int16_t *>(allocate(1, 2 * FEATURES).data);
         sum_pool<<<1, FEATURES, 0, stream>>>(x, features);
@@ -149,7 +152,8 @@ static void follow(cudaStream_t stream, const volatile uint8_t *done, const std:
     size_t shown = 0;
     for (cudaError_t status = cudaErrorNotReady; status == cudaErrorNotReady;) {
         status = cudaStreamQuery(stream);
-        for (; shown < *done; shown++) std::fprintf(stderr, "[%2zu/%zu] %s\n", shown + 1, names.size(), names[shown].c_str());
+        for (; shown < *done; shown++)
+            std::fprintf(stderr, "[%2zu/%zu] %s\n", shown + 1, names.size(), names[shown].c_str());
         if (status == cudaErrorNotReady) usleep(20000);
         else check(status);
     }
@@ -157,7 +161,8 @@ static void follow(cudaStream_t stream, const volatile uint8_t *done, const std:
 
 int main(int argc, char **argv) {
     const int size = argc == 4 ? std::atoi(argv[3]) : 0;
-    if (size <= 0 || size > MAX_SIZE || size % 32) fail("usage: resnet18 NETWORK FRAME SIZE, a multiple of 32 up to 224");
+    if (size <= 0 || size > MAX_SIZE || size % 32)
+        fail("usage: resnet18 NETWORK FRAME SIZE, a multiple of 32 up to 224");
     File network(argv[1]), frame(argv[2]);
     const uint8_t *rgb = frame.on_device<uint8_t>(3 * size * size);
     frame.expect_end();

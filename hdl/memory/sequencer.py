@@ -102,7 +102,7 @@ class Sequencer(wiring.Component):
             m.d.sync += out.operation.step.eq(step)
             for lane, place in zip(out.lanes, job.places, strict=True):
                 byte, bank, row = self._split(place)
-                turn = row[:2] & plan.turns
+                turn = _turn(row, plan.turns)
                 m.d.sync += lane.eq(Cat(byte, bank ^ word ^ turn, row, operand ^ turn))
         self._finish(m, out, ends, job, plan)
         return m
@@ -114,7 +114,7 @@ class Sequencer(wiring.Component):
     def _plan(self, m: Module, arrives: Any) -> Any:
         """The shape of the arriving beat's rounds. An empty beat takes a single pass."""
         command = self.i.p.command
-        fields = {"program": Atomic, "last_phase": range(MOST_STEPS + 1), "last_word": 2, "turns": 2}
+        fields = {"program": Atomic, "last_phase": range(MOST_STEPS + 1), "last_word": 2, "turns": 4}
         plan = register(data.StructLayout({**fields, "skips_read": 1, "has_result": 1}), "plan")
         with m.If(arrives):
             m.d.sync += [
@@ -152,7 +152,7 @@ class Sequencer(wiring.Component):
         banks, rows = [], []
         for lane, place in enumerate(self.i.p.places):
             _, bank, row = self._split(place)
-            banks.append(wire(m, Mux(shuffles, 0, bank ^ row[:2] & turns), f"bank{lane}"))
+            banks.append(wire(m, Mux(shuffles, 0, bank ^ _turn(row, turns)), f"bank{lane}"))
             rows.append(wire(m, row, f"row{lane}"))
         same_bank, same_word = [Const(0)], [Const(0)]
         for lane in range(1, self._geometry.lanes):
@@ -222,4 +222,10 @@ def _last_word(command: Any) -> Any:
 
 def _turns(command: Any) -> Any:
     """The bits of a lane's row that reorder its words. A carry needs an atomic's in order."""
-    return Mux(command.kind == Kind.ATOMIC, 0, _last_word(command))
+    bits = Mux(command.kind == Kind.ATOMIC, 0, _last_word(command))
+    return Cat(bits, Mux(command.far, 0, bits))
+
+
+def _turn(row: Any, turns: Any) -> Any:
+    """In shared memory two upper bits take part, which parts the vectors of tiles that are 16 rows apart."""
+    return row[:2] & turns[:2] ^ row[4:6] & turns[2:]

@@ -14,7 +14,10 @@ from examples.resnet18 import floating, inputs, integer
 ROOT = Path(__file__).parents[2]
 CAT = inputs.PHOTOGRAPHS / "chelsea.png"
 EXACT = "1000 of 1000 logits equal the integer model's"
-HELD_OUT = ("chelsea.png", "coffee.png", "rocket.jpg", "coins.png", "brick.png", "retina.jpg")
+HELD_OUT = (
+    *("chelsea.png", "coffee.png", "rocket.jpg", "coins.png", "brick.png"),
+    *("retina.jpg", "moon.png", "grass.png", "gravel.png", "clock_motion.png"),
+)
 
 
 def classify(*arguments):

@@ -41,7 +41,7 @@ def evaluate(body, inputs, results, *, declarations="", heap=None, block=BLOCK, 
             before += f"ld.global.b{bits} {name}, [place];\n"
             store = f"st.global.b{bits} [place], {name};"
         after += f"{place} {store}\n" * (name[0] == "o")
-    body = re.sub(r"\$([io]\d+)", r"\1", body)
+    body = re.sub(r"\$([io]\d)", r"\1", body)
     text = f"""
         .version 9.0
         .target sm_87

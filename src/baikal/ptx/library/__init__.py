@@ -26,6 +26,7 @@ from baikal.ptx.library import (
     integer,
     matrix,
     output,
+    quad_pairs,
     single,
     surfaces,
     textures,
@@ -41,7 +42,7 @@ __all__ = ["ROUTINE_PREFIX", "expand", "routine"]
 PARTS = (
     *(integer, bits, division, video),
     *(single, approximate, half, double, double_order, convert),
-    *(matrix, wmma),
+    *(matrix, quad_pairs, wmma),
     *(warp, asynchronous, atomics, textures, surfaces, output, heap),
 )
 """Importing a part registers its forms."""

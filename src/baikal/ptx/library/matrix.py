@@ -60,7 +60,9 @@ def multiply_bytes(use: Use, shape: Shape) -> str:
     _, a_kind, b_kind, _ = use.types
     signs = when(a_kind == "s8", ".signed_a") + when(b_kind == "s8", ".signed_b")
     saturates, count = "satfinite" in use, len(shape.elements)
-    text = f".reg .b32 sum<{count}>;" + "".join(f"mov.b32 sum{n}, {0 if saturates else f'$3_{n}'};" for n in range(count))
+    text = f".reg .b32 sum<{count}>;" + "".join(
+        f"mov.b32 sum{n}, {0 if saturates else f'$3_{n}'};" for n in range(count)
+    )
     for chunk, (n, (row, column, odd)) in product(range(shape.chunks), enumerate(shape.elements)):
         a, b = f"$1_{shape.a(row, chunk)}", f"$2_{shape.b(column, chunk)}"
         text += f"native.mma{signs}{when(odd, '.odd')} sum{n}, {a}, {b}, sum{n};"

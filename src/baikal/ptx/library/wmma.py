@@ -78,7 +78,9 @@ def load_factor(use: Use) -> str | None:
     shape, width, is_a = Shape.of(use, use.type), 32 // TYPE_BITS[use.type], "a" in use
     tiles, register = (shape.down, shape.a) if is_a else (shape.across, shape.b)
     words, depth = tiles * shape.chunks, QUAD * width
-    matrix = _Matrix(use, 1, by_rows=("row" in use) == is_a, rows=TILE * tiles, columns=depth * shape.chunks, width=width)
+    matrix = _Matrix(
+        use, 1, by_rows=("row" in use) == is_a, rows=TILE * tiles, columns=depth * shape.chunks, width=width
+    )
     text = f"{matrix.setup} .reg .b32 word<{words}>;"
     for tile, chunk in product(range(tiles), range(shape.chunks)):
         text += matrix.load_word(f"word{register(tile, chunk)}", TILE * tile, depth * chunk)
