@@ -2,11 +2,12 @@
 #include <cstdio>
 #include <cstring>
 
-__device__ __noinline__ int triple(int x) { return 3 * x; }
+// It could recur, so it is not inlined.
+__device__ __noinline__ int triple(int x, volatile int *zero) { return *zero ? triple(x, zero) ^ *zero : 3 * x; }
 
 __global__ void diverge(volatile int *out) {
     if (threadIdx.x % 2) {
-        out[threadIdx.x] = triple(threadIdx.x); // odd
+        out[threadIdx.x] = triple(threadIdx.x, out); // odd
         out[64 + threadIdx.x] = 1; // after
     } else {
         out[128 + threadIdx.x] = 2; // even

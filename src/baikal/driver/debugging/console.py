@@ -61,7 +61,9 @@ class Console:
 
     def do_break(self, argument: str, *, temporary: bool = False) -> None:
         """break KERNEL|FILE:LINE|ptx:LINE [if CONDITION]: stop each warp there, as in `if threadIdx.x == 7`"""
-        location, _, condition = argument.partition(" if ")
+        location, keyword, condition = f"{argument} ".partition(" if ")
+        if keyword and not condition.strip():
+            raise DebugError("`if` needs a condition")
         point = Breakpoint(0, location.strip(), condition.strip(), temporary)
         point.number = next(self._numbers)
         self.session.breakpoints[point.number] = point

@@ -140,9 +140,9 @@ class Session(Observer):
     def _executing(self, warp: Warp) -> list[int]:
         """The assembler turns a short branch into guards, and a thread whose guard is false is not on that line."""
         mask = self.target.special(warp, Special.ACTIVE)
-        instruction = instruction_at(self.launches[warp.ticket].kernel, warp.pc)
-        number, negated = instruction.guard
-        if instruction.op not in (Op.BRA, Op.EXIT):
+        kernel = self.launches[warp.ticket].kernel
+        number, negated = instruction_at(kernel, warp.pc).guard
+        if not kernel.text(kernel.ptx_line(warp.pc)).startswith("@"):  # else the guard is the statement's own
             mask &= self.target.probe(warp, DebugSource.PREDICATE, number) ^ -negated
         return lanes_of(mask)
 
@@ -155,7 +155,11 @@ class Session(Observer):
     def _find_hit(self) -> str | None:
         """Steps the warps that the table has stopped, but no breakpoint wants, until it comes to one that is wanted."""
         for held in self.target.warps():
-            if held[:2] in self.target.halted or held.wait is not Wait.HALTED or not self.target.is_marked(held.address):
+            if (
+                held[:2] in self.target.halted
+                or held.wait is not Wait.HALTED
+                or not self.target.is_marked(held.address)
+            ):
                 continue
             if not (warp := self._chosen(held)) or not self.target.is_marked(warp.address):
                 continue
