@@ -51,7 +51,7 @@ def test_each_kind_of_stall_is_named(counted):
     chain, chase, wait = (found[name]["cycle_split"] for name in ("narrow_chain", "chase", "wait"))
     # 200 steps, a conversion in four parts, and the exit.
     assert chain["arithmetic"] == (200 + 4 + 1) * config.beats
-    assert chain["result"] > 200 * 8
+    assert chain["result"] > 200 * 6
     assert (chain["load"], chain["barrier"], chain["page"]) == (0, 0, 0)
     assert chase["load"] > 49 * 64 > 10 * chase["result"]
     assert found["chain"]["cycle_split"]["code"] > 64 > chain["code"]

@@ -175,7 +175,6 @@ class Modules:
             raise RefusalError(Error.MEMORY_ALLOCATION, f"the device has no room for the code of {kernel.name}")
         self._device.store(address, kernel.code)
         module.code[kernel.code] = address
-        self._device.write(registers.CONTROL, Control.INVALIDATE_CODE)
         return address
 
     def close(self) -> None:
@@ -187,6 +186,9 @@ class Modules:
             self._memory.release(address)
         for address in module.code.values():
             self._device.code.free(address)
+        # Now rather than when the place is used again, which would slow a running kernel by the host's timing.
+        if module.code:
+            self._device.write(registers.CONTROL, Control.INVALIDATE_CODE)
 
 
 @contextlib.contextmanager
