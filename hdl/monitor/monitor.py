@@ -68,7 +68,9 @@ class Monitor(wiring.Component):
         ]
         turn = Signal(range(self._config.sms))
         chosen = wire(m, Mux(self.debug_enable, self.debug_sm, turn)[: len(turn)], "chosen")
-        seen = Observation(delayed(m, Array(sm.observation.as_value() for sm in self.sms)[chosen].as_value(), "seen"))
+        seen: Any = Observation(
+            delayed(m, Array(sm.observation.as_value() for sm in self.sms)[chosen].as_value(), "seen")
+        )
         ticket = wire(m, Array(self.tickets)[seen.kernel[: exact_log2(self._config.kernels)]].as_value(), "ticket")
         self._sample(m, turn, seen, ticket)
         self._debug(m, chosen, seen, ticket)

@@ -5,7 +5,7 @@ from amaranth.lib.wiring import In, Out
 
 from baikal.arch import isa, registers
 from baikal.arch.config import MAX_WARP_SLOTS, MEMORY_PORTS, WARP_SIZE
-from baikal.arch.monitor import EVENTS, DebugSource, Wait
+from baikal.arch.monitor import EVENTS, Wait
 from baikal.hdl.interfaces import KERNEL_BITS
 
 _MOST_IN_A_CYCLE = {
@@ -33,16 +33,13 @@ class Observation(data.Struct):
     kernel: KERNEL_BITS
 
 
-class Controls(data.Struct):
-    """The debug registers that the host writes, as one SM sees them."""
-
-    enable: 1
-    command: registers.DEBUG_COMMAND.bits
-    warp: registers.DEBUG_WARP.bits
-    source: DebugSource
-    index: registers.DEBUG_INDEX.bits
-    lane: range(WARP_SIZE)
-    breakpoints: 32
+Controls = data.StructLayout(
+    {
+        name: getattr(registers, f"DEBUG_{name.upper()}").bits
+        for name in ("enable", "command", "warp", "source", "index", "lane", "breakpoints")
+    }
+)
+"""The debug registers that the host writes, as one SM sees them."""
 
 
 def monitor_port() -> wiring.Signature:

@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 from baikal.arch.isa import INSTRUCTION_BYTES
 from baikal.arch.kernel import Kernel, Line
@@ -56,7 +57,7 @@ class SourceLines:
         self._places = {name: _places(text) for name, text in self._ptx.items()}
 
     def applied(self, kernel: Kernel, variables: tuple[Variable, ...] = ()) -> LocatedKernel:
-        fields = vars(kernel) | {"lines": tuple(map(self._in_source, kernel.lines))}
+        fields: dict[str, Any] = vars(kernel) | {"lines": tuple(map(self._in_source, kernel.lines))}
         return LocatedKernel(**fields, ptx_lines=kernel.lines, ptx=self._ptx, variables=variables)
 
     def _in_source(self, line: Line) -> Line:

@@ -1,6 +1,6 @@
 """Where the warps are. The device samples one at a fixed period into a small ring, which the driver reads."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 from baikal.arch import registers
 from baikal.arch.monitor import SAMPLES, Sample, Wait
@@ -19,7 +19,7 @@ class Samples:
     def __init__(self, device: Device, period: int) -> None:
         self._device = device
         self._seen = 0
-        self._by_ticket: defaultdict[int, Weights] = defaultdict(Counter)
+        self._by_ticket: defaultdict[int, Weights] = defaultdict(lambda: defaultdict(float))
         device.write(registers.SAMPLE_PERIOD, period)
 
     def collect(self, most: int = _MOST_READ) -> None:

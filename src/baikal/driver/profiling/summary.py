@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -75,7 +75,7 @@ class Summary:
         return {cause: split[cause] / sum(split.values()) for cause in causes if split[cause]}
 
     def hot_lines(self, most: int, *, ptx: bool) -> list[HotLine]:
-        lines: defaultdict[tuple[str, str], dict[Wait, float]] = defaultdict(Counter)
+        lines: defaultdict[tuple[str, str], dict[Wait, float]] = defaultdict(lambda: defaultdict(float))
         total = 0.0
         for span in self.spans:
             if isinstance(kernel := span.kernel, LocatedKernel):
