@@ -1,5 +1,6 @@
 """The whole device: front end, DMA engine, SMs and MMU, joined by the fabric to four AXI4 ports."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from amaranth import Module
@@ -13,6 +14,7 @@ from baikal.hdl.fabric import MemoryPort, PortCounters, bus
 from baikal.hdl.frontend import Frontend
 from baikal.hdl.memory import AtomicUnit
 from baikal.hdl.mmu import Mmu
+from baikal.hdl.slot import SlotCore, SlotEngine
 from baikal.hdl.sm import Multiprocessor
 
 
@@ -20,9 +22,17 @@ class Core(wiring.Component):
     """After reset it makes no memory access until the doorbell is rung.
 
     `trace` adds ports that show what each SM does. `build_hash` is the value of the register BUILD_HASH.
+    `cores` are those that the configuration names. With any, there is a port `slot_clk` for their clock.
     """
 
-    def __init__(self, config: Config, trace: bool = False, *, build_hash: int = 0) -> None:
+    def __init__(
+        self, config: Config, trace: bool = False, *, build_hash: int = 0, cores: Sequence[SlotCore] = ()
+    ) -> None:
+        if len(cores) != len(config.cores):
+            raise ValueError(f"{config} needs a core for each of its {len(config.cores)} slots; got {len(cores)}")
+        self._slots = SlotEngine(cores) if cores else None
+        self._footprints = [core.footprint for core in cores]
+        self.verilog_sources = self._slots.verilog_sources if self._slots else []
         self._config = config
         self._traced = trace
         self._build_hash = build_hash
@@ -31,15 +41,18 @@ class Core(wiring.Component):
             "m_axi": Out(bus.axi4()).array(MEMORY_PORTS),
             "irq": Out(1),  # level
             "busy": Out(1),  # level: while it is low, only the host and the cycle counter change anything
+            **({"slot_clk": In(1)} if cores else {}),
         }
         super().__init__(members | ({"trace": Out(interfaces.sm_trace(config)).array(config.sms)} if trace else {}))
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.frontend = frontend = Frontend(self._config, build_hash=self._build_hash)
+        m.submodules.frontend = frontend = Frontend(
+            self._config, build_hash=self._build_hash, footprints=self._footprints
+        )
         m.submodules.dma = dma = DmaEngine()
         m.submodules.atomics = atomics = AtomicUnit(self._config)
-        m.submodules.mmu = mmu = Mmu(self._config.sms + 1)
+        m.submodules.mmu = mmu = Mmu(self._config.sms + 1 + bool(self._slots))
         connect(m, flipped(self.s_axil), frontend.host)
         connect(m, frontend.dma, dma.control)
         connect(m, mmu.tlbs[-1], dma.mmu)
@@ -49,6 +62,14 @@ class Core(wiring.Component):
         # Every SM uses every port. The other masters are spread so that no port has more than one of their writers.
         readers = [[dma.readers[0]], [dma.readers[1]], [frontend.commands, dma.walker], [frontend.constants]]
         writers = [[frontend.records], [dma.writers[0]], [dma.writers[1]], []]
+        if slots := self._slots:
+            m.submodules.slots = slots
+            connect(m, frontend.accelerators, slots.control)
+            connect(m, mmu.tlbs[self._config.sms], slots.mmu)
+            m.d.comb += [clock.eq(self.slot_clk) for clock in slots.core_clks]
+            readers[0].append(slots.bus)
+            readers[1].append(slots.walker)
+            writers[3].append(slots.bus)
         for index in range(self._config.sms):
             m.submodules[f"sm_{index}"] = sm = Multiprocessor(self._config, index, trace=self._traced)
             connect(m, frontend.sms[index], sm.control)

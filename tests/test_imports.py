@@ -15,14 +15,15 @@ MAY_IMPORT = {
     "arch": set(),
     "hdl": {"arch"},
     "ptx": {"arch"},
-    "tools": {"errors", "arch", "hdl"},
+    "cores": {"arch", "hdl"},
+    "tools": {"errors", "arch", "hdl", "cores"},
     "driver": {"errors", "arch", "ptx", "tools"},
     "cuda": {"errors", "arch", "ptx", "tools", "driver"},
     "sim": {"errors", "arch", "hdl", "ptx", "tools", "driver"},
     "constraints": set(),
     "boards": {"errors", "arch", "hdl", "tools", "driver", "constraints"},
     "benchmarks": {"errors", "arch", "ptx", "tools", "driver", "cuda", "sim"},
-    "cli": {"errors", "arch", "hdl", "ptx", "tools", "driver", "cuda", "sim", "boards", "benchmarks"},
+    "cli": {"errors", "arch", "hdl", "ptx", "tools", "driver", "cuda", "sim", "boards", "benchmarks", "constraints"},
 }
 NEEDS_HDL = ("baikal.hdl", "baikal.tools.synth", "baikal.tools.verilog", "baikal.sim.rtl")
 

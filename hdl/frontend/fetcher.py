@@ -24,7 +24,8 @@ from baikal.hdl.streams import delayed, flow
 class Fetcher(wiring.Component):
     """`entry` is the layout that the tracker takes. After a refusal it does nothing more."""
 
-    def __init__(self, entry: Any) -> None:
+    def __init__(self, entry: Any, *, batches: bool = False) -> None:
+        self._batches = batches
         super().__init__(
             {
                 "i": In(stream.Signature(Fetch)),
@@ -57,7 +58,7 @@ class Fetcher(wiring.Component):
 
         self._describe(m, bits)
         is_list = launch.opcode == Opcode.LIST
-        valid = delayed(m, parser.is_valid(bits) & ~(is_list & self.i.p.listed), "valid")
+        valid = delayed(m, parser.is_valid(bits, batches=self._batches) & ~(is_list & self.i.p.listed), "valid")
         with m.FSM() as fsm:
             with m.State("IDLE"), m.If(self.i.valid & ~self.halt):
                 m.d.sync += second.eq(0)
@@ -93,7 +94,7 @@ class Fetcher(wiring.Component):
         command, entry, span = parser.view(commands.List, bits), self.enter.p, self.found_list.p
         m.d.comb += [
             entry.command.ticket.eq(self.i.p.ticket),
-            entry.command.tag.eq(parser.route(m, bits)),
+            entry.command.tag.eq(parser.route(m, bits, batches=self._batches)),
             entry.command.waits[0].eq(command.first_wait),
             entry.command.waits[1].eq(command.second_wait),
             entry.waits.eq(command.waits),

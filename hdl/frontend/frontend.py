@@ -11,6 +11,7 @@ fallen quiet, and only then resets the rest.
 
 import functools
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 from amaranth import Cat, Module, ResetInserter, Signal
@@ -21,9 +22,11 @@ from baikal.arch import registers
 from baikal.arch.config import Config
 from baikal.arch.faults import Cause
 from baikal.arch.registers import NO_SM, Access, Control, Interrupt, Status
+from baikal.arch.slots import Footprint
 from baikal.hdl import axi
 from baikal.hdl.dma import dma_control
 from baikal.hdl.fabric.bus import axi4_lite
+from baikal.hdl.frontend.batches import Batches
 from baikal.hdl.frontend.constant_loader import ConstantLoader
 from baikal.hdl.frontend.dispatcher import Dispatcher
 from baikal.hdl.frontend.fault_log import FaultLog
@@ -38,6 +41,7 @@ from baikal.hdl.frontend.register_block import RegisterBlock, member
 from baikal.hdl.frontend.tickets import Geometry
 from baikal.hdl.frontend.tracker import Tracker
 from baikal.hdl.interfaces import sm_control
+from baikal.hdl.slot import slot_control
 from baikal.hdl.streams import delayed, wire
 
 _EXTERNAL = {
@@ -50,9 +54,11 @@ _EXTERNAL = {
 class Frontend(wiring.Component):
     """Besides the members below, it has one for each register that belongs to another block."""
 
-    def __init__(self, config: Config, *, build_hash: int = 0) -> None:
+    def __init__(self, config: Config, *, build_hash: int = 0, footprints: Sequence[Footprint] = ()) -> None:
         self._config = config
         self._identity = registers.identity(config, build_hash)
+        self._identity |= {register: footprint.pack() for register, footprint in zip(registers.SLOTS, footprints)}
+        self._batches = bool(footprints)
         members = {
             "host": In(axi4_lite()),
             "irq": Out(1),  # level
@@ -63,6 +69,7 @@ class Frontend(wiring.Component):
             "records": Out(axi.signature(reads=False)),
             "sms": Out(sm_control(config)).array(config.sms),
             "dma": Out(dma_control()),
+            **({"accelerators": Out(slot_control())} if footprints else {}),
         }
         super().__init__(members | _EXTERNAL)
 
@@ -74,14 +81,16 @@ class Frontend(wiring.Component):
         parts.registers = RegisterBlock(self._identity)
         parts.queues = cleared(Queues())
         parts.tracker = cleared(Tracker(Geometry(), Route))
-        parts.fetcher = cleared(Fetcher(parts.tracker.enter.payload.shape()))
-        parts.issuer = halted(Issuer())
+        parts.fetcher = cleared(Fetcher(parts.tracker.enter.payload.shape(), batches=self._batches))
+        parts.issuer = halted(Issuer(batches=self._batches))
         parts.mover = halted(Mover())
         parts.slots = halted(KernelSlots(config))
         parts.dispatcher = halted(Dispatcher(config))
         parts.loader = cleared(ConstantLoader())
-        parts.recorder = cleared(Recorder(engines=3))
-        parts.faults = cleared(FaultLog(sources=config.sms + 2))
+        parts.recorder = cleared(Recorder(engines=3 + self._batches))
+        parts.faults = cleared(FaultLog(sources=config.sms + 2 + self._batches))
+        if self._batches:
+            self._accelerators(m, parts, halt)
         self._host(m, parts)
         self._submission(m, parts)
         self._engines(m, parts, halt)
@@ -129,6 +138,15 @@ class Frontend(wiring.Component):
         for engine in (*self.sms, self.dma):
             m.d.comb += [engine.halt.eq(halt), engine.replay.eq(parts.faults.replay)]
 
+    def _accelerators(self, m: Module, parts: Any, halt: Signal) -> None:
+        parts.batches = batches = Batches()
+        connect(m, parts.issuer.batch, batches.i)
+        connect(m, batches.engine, flipped(self.accelerators))
+        connect(m, batches.end, parts.recorder.ends[-1])
+        connect(m, batches.incident, parts.faults.sources[-1])
+        m.d.comb += [parts.issuer.batch_room.eq(batches.room), batches.halt.eq(halt)]
+        m.d.comb += batches.replay.eq(parts.faults.replay)
+
     def _kernels(self, m: Module, parts: Any) -> None:
         host, slots, loader, dispatcher = parts.registers, parts.slots, parts.loader, parts.dispatcher
         connect(m, slots.load, loader.i)
@@ -153,7 +171,7 @@ class Frontend(wiring.Component):
 
     def _completion(self, m: Module, parts: Any) -> None:
         host, recorder, release = parts.registers, parts.recorder, parts.tracker.release
-        for source, sink in zip((parts.issuer, parts.mover, parts.slots), recorder.ends, strict=True):
+        for source, sink in zip((parts.issuer, parts.mover, parts.slots), recorder.ends[:3], strict=True):
             connect(m, source.end, sink)
         connect(m, parts.issuer.start, recorder.start)
         connect(m, recorder.notice, parts.tracker.end)
@@ -169,7 +187,7 @@ class Frontend(wiring.Component):
 
     def _faults(self, m: Module, parts: Any) -> None:
         host, log, slots, refusal = parts.registers, parts.faults, parts.slots, parts.fetcher.refusal
-        *of_sms, of_dma, own = log.sources
+        *of_sms, of_dma, own = log.sources[: len(self.sms) + 2]
         for index, (sm, source) in enumerate(zip(self.sms, of_sms, strict=True)):
             m.d.comb += [source.valid.eq(sm.fault.valid), source.p.report.eq(sm.fault.payload), source.p.sm.eq(index)]
             m.d.comb += source.p.ticket.eq(slots.tickets[sm.fault.p.kernel[: len(slots.overdue.payload)]])
@@ -198,6 +216,7 @@ class Frontend(wiring.Component):
         m.d.comb += [parts.queues.pause.eq(stopped | ~parts.tracker.cleared), parts.fetcher.halt.eq(halt)]
         m.d.comb += [parts.issuer.pause.eq(stopped), parts.recorder.pause.eq(stopped), parts.registers.clear.eq(clear)]
         quiet = [parts.fetcher.quiet, parts.loader.i.ready, ~parts.recorder.busy, self.dma.idle]
+        quiet += [self.accelerators.idle] if self._batches else []
         with m.FSM(name="abort"):
             with m.State("RUN"), m.If(flag(parts.registers.control, Control.ABORT)):
                 m.d.sync += halt.eq(1)
@@ -220,6 +239,7 @@ class Frontend(wiring.Component):
         host = parts.registers
         stages = (parts.queues, parts.tracker, parts.issuer, parts.recorder)
         working = Cat(halt, *(stage.busy for stage in stages), ~parts.mover.room, parts.slots.used, parts.faults.fatal)
+        working = Cat(working, ~self.accelerators.idle) if self._batches else working
         m.d.sync += [
             self.irq.eq((host.interrupt_status & host.interrupt_enable).any()),
             self.busy.eq(working.any() | flag(host.control, Control.ABORT)),

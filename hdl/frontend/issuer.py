@@ -12,6 +12,7 @@ from amaranth.lib.wiring import In, Out
 
 from baikal.arch.config import PRIORITIES
 from baikal.hdl.frontend import parser
+from baikal.hdl.frontend.batches import Offer
 from baikal.hdl.frontend.layouts import COMMAND_BEATS, Beat, End, Engine, Launch, Route, Start, Transfer
 from baikal.hdl.frontend.ready_lists import ReadyLists
 from baikal.hdl.frontend.share import Share
@@ -21,7 +22,8 @@ from baikal.hdl.streams import delayed, flow
 
 
 class Issuer(wiring.Component):
-    def __init__(self) -> None:
+    def __init__(self, *, batches: bool = False) -> None:
+        self._batches = batches
         self._lists = ReadyLists()
         super().__init__(
             {
@@ -36,6 +38,7 @@ class Issuer(wiring.Component):
                 "start": Out(flow(Start)),
                 "pause": In(1),
                 "busy": Out(1),
+                **({"batch": Out(flow(Offer)), "batch_room": In(1)} if batches else {}),
             }
         )
 
@@ -84,6 +87,9 @@ class Issuer(wiring.Component):
                 ]
                 with m.If(self.start.valid):
                     m.next = "CHOOSE"
+        if self._batches:
+            m.d.comb += self.batch.valid.eq(fsm.ongoing("OFFER") & (route.engine == Engine.BATCHES))
+            m.d.comb += [self.batch.p.ticket.eq(ticket), self.batch.p.command.eq(bits)]
         word = bodies.read(Cat(beat, slot_of(ticket)))
         with m.If(delayed(m, fsm.ongoing("READ"), "has_read")):
             m.d.sync += bits.eq(parser.shifted_in(bits, word))
@@ -93,6 +99,8 @@ class Issuer(wiring.Component):
     def _choices(self, m: Module, filled: Signal, requests: Signal) -> Array:
         """For each priority, an engine that has both room and work."""
         rooms = {Engine.NONE: [1] * PRIORITIES, Engine.MOVER: self.transfer_room, Engine.KERNELS: self.launch_room}
+        if self._batches:
+            rooms[Engine.BATCHES] = [self.batch_room] * PRIORITIES
         engines = [Signal(Engine, name=f"engine_{priority}") for priority in range(PRIORITIES)]
         for priority, chosen in enumerate(engines):
             for engine, room in rooms.items():

@@ -25,6 +25,7 @@ class Engine(enum.Enum, shape=2):
     NONE = 0
     MOVER = 1
     KERNELS = 2
+    BATCHES = 3
 
 
 class Route(data.Struct):

@@ -25,23 +25,28 @@ def view(kind: type[commands.Command], bits: Value) -> Any:
     return data.FlexibleLayout(len(bits), {"opcode": data.Field(8, 0), **places})(bits)
 
 
-def is_valid(bits: Value) -> Value:
-    """Whether `commands.unpack` would accept it."""
+def is_valid(bits: Value, *, batches: bool = False) -> Value:
+    """Whether `commands.unpack` would accept it, and the device has an engine for it."""
     verdicts = []
     for opcode, kind in commands.COMMANDS.items():
+        if kind is commands.Batch and not batches:
+            continue
         command = view(kind, bits)
         limits = (command[field.name] <= field.most for field in commands.fields(kind) if field.most is not None)
         verdicts.append(Cat(command.opcode == opcode, bits & commands.reserved_bits(kind) == 0, *limits).all())
     return Cat(verdicts).any()
 
 
-def route(m: Module, bits: Value) -> Any:
+def route(m: Module, bits: Value, *, batches: bool = False) -> Any:
     command, route = view(commands.Command, bits), Signal(Route)
     m.d.comb += route.priority.eq(command.priority)
     with m.If(command.opcode == Opcode.LAUNCH):
         m.d.comb += route.engine.eq(Engine.KERNELS)
     with m.Elif(command.opcode.matches(Opcode.COPY, Opcode.FILL)):
         m.d.comb += route.engine.eq(Engine.MOVER)
+    if batches:
+        with m.If(command.opcode == Opcode.BATCH):
+            m.d.comb += route.engine.eq(Engine.BATCHES)
     return route
 
 

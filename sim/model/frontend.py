@@ -6,6 +6,7 @@ from baikal.arch import commands
 from baikal.arch import registers as reg
 from baikal.arch.commands import RECORD_BYTES, Flag
 from baikal.arch.config import Config
+from baikal.arch.faults import Cause
 from baikal.sim.model.dispatcher import Dispatcher
 from baikal.sim.model.dma import Dma
 from baikal.sim.model.faults import FaultError
@@ -68,6 +69,8 @@ class Frontend:
         return values[reg.CYCLES] != before
 
     def _start(self, job: Job, memory: Memory) -> None:
+        if isinstance(job.command, commands.Batch):  # the model has no accelerator slot
+            raise FaultError(Cause.BAD_COMMAND, ticket=job.ticket)
         if isinstance(job.command, commands.Launch | commands.Transfer):
             (self._kernels if isinstance(job.command, commands.Launch) else self._dma).waiting.append(job)
             self._working += 1

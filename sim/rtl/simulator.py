@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from baikal.arch.config import Config
-from baikal.tools import cache, process, sources, verilator
+from baikal.tools import cache, cores, process, sources, verilator
 
 _HERE = Path(__file__).parent
 HARNESS = _HERE / "harness"
@@ -13,13 +13,13 @@ _NAME = "simulator"
 
 def executable(config: Config, *, waves: bool = False, trace: bool = False) -> Path:
     build_hash = sources.build_hash()
-    recipe = [HARNESS, Path(__file__), _HERE / "trace.py", Path(verilator.__file__)]
+    recipe = [HARNESS, Path(__file__), _HERE / "trace.py", Path(verilator.__file__), *cores.files(config)]
 
     def make(folder: Path) -> None:
         process.gxx()  # without it there is no point in elaborating
         from baikal.hdl.core import Core
 
-        build(Core(config, trace=trace, build_hash=build_hash), folder, waves=waves)
+        build(Core(config, trace=trace, build_hash=build_hash, cores=cores.load_all(config)), folder, waves=waves)
 
     key: cache.Key = [repr((config, build_hash, waves, trace)), *recipe]
     return cache.cached("simulator", key, make, doing=f"building the simulator for {config}") / _NAME

@@ -116,7 +116,7 @@ class Board {
 
   private:
     static constexpr unsigned RESET_CYCLES = 16, REGISTER_TIMEOUT_CYCLES = 1000;
-    static constexpr unsigned PERIOD_PS = 4000;
+    static constexpr unsigned PERIOD_PS = 4000, SLOT_PERIOD_PS = 5000;
 
     struct Context : VerilatedContext {
         explicit Context(std::optional<uint64_t> seed) {
@@ -128,9 +128,18 @@ class Board {
         }
     };
 
+    // Only a core with accelerator slots has their clock. Each of its edges falls on the next half of our period.
+    template <class Core>
+    static auto clock_slots(Core &core, uint64_t time_ps) -> decltype(void(core.slot_clk)) {
+        core.slot_clk = time_ps % SLOT_PERIOD_PS >= SLOT_PERIOD_PS / 2;
+    }
+    template <class Core, class... Ignored>
+    static void clock_slots(Core &, Ignored...) {}
+
     void clock() {
         for (unsigned level : {0, 1}) {
             core_.clk = level;
+            clock_slots(core_, edges_ * PERIOD_PS + level * PERIOD_PS / 2);
             core_.eval();
 #if VM_TRACE
             if (waves_) waves_->dump(edges_ * PERIOD_PS + level * PERIOD_PS / 2);

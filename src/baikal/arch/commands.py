@@ -19,7 +19,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
-from baikal.arch import isa
+from baikal.arch import isa, slots
 from baikal.arch.config import PRIORITIES
 
 COMMAND_BYTES = 64
@@ -65,6 +65,7 @@ class Opcode(enum.IntEnum):
     TIMESTAMP = 0x04
     HOST_CALL = 0x05
     LIST = 0x06
+    BATCH = 0x10
 
 
 class Flag(enum.IntFlag):
@@ -209,7 +210,28 @@ class List(Command):
     count: int = _at(20, 24, "How many commands; it may be 0.")
 
 
-COMMANDS: dict[int, type[Command]] = {kind.opcode: kind for kind in (Launch, Copy, Fill, Timestamp, HostCall, List)}
+@dataclass(frozen=True, kw_only=True)
+class Batch(Command):
+    """Runs events through a chain of [accelerator slots](slot.md). It parks like a copy.
+
+    A device that has no such chain refuses it.
+    """
+
+    opcode = Opcode.BATCH
+    events: int = _at(16, slots.EVENT_BITS, "How many; it may be 0.")
+    first_slot: int = _at(20, 2, "The slot that takes the inputs.", default=0)
+    last_slot: int = _at(21, 2, "The slot that gives the results.", default=0)
+    timeout_cycles: int = _at(24, 32, "How long a core may owe results and give none. 0 sets no limit.", default=0)
+    results: int = _at(28, 32, "The window offset of the first event's results.", alignment=slots.WORD_BYTES)
+    input_0: int = _at(32, 32, "That of its first input.", alignment=slots.WORD_BYTES)
+    input_1: int = _at(36, 32, "That of its second, if it has one.", alignment=slots.WORD_BYTES, default=0)
+    input_2: int = _at(40, 32, "That of its third.", alignment=slots.WORD_BYTES, default=0)
+    input_3: int = _at(44, 32, "That of its fourth.", alignment=slots.WORD_BYTES, default=0)
+
+
+COMMANDS: dict[int, type[Command]] = {
+    kind.opcode: kind for kind in (Launch, Copy, Fill, Timestamp, HostCall, List, Batch)
+}
 
 
 def fill_pattern(value: int, size_bytes: int) -> int:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from dataclasses import dataclass
+from typing import Any
 
 WARP_SIZE = 32
 MAX_THREAD_REGISTERS = 255
@@ -13,6 +14,8 @@ PRIORITIES = 3
 URGENT = PRIORITIES - 1
 """The highest priority. The lowest, and the default, is 0."""
 MAX_WARP_SLOTS = 64
+MAX_SLOTS = 4
+"""Accelerator slots."""
 
 
 class ConfigError(ValueError):
@@ -24,6 +27,8 @@ class Config:
     """One device. Every size but `sms` is that of a single SM."""
 
     name: str
+    cores: tuple[str, ...] = dataclasses.field(default=(), compare=False)
+    """For each accelerator slot, the file or the sample that describes its core. A device does not report these."""
     sms: int = 1
     lanes: int = 16
     """Threads of a warp that execute in one cycle."""
@@ -49,6 +54,8 @@ class Config:
                     f"{allowed[0]} to {allowed[-1]}" if isinstance(allowed, range) else ", ".join(map(str, allowed))
                 )
                 raise ConfigError(f"{key}={value} is not possible; choose from {choices}")
+        if len(self.cores) > MAX_SLOTS:
+            raise ConfigError(f"a device has at most {MAX_SLOTS} slots; got {len(self.cores)} cores")
         if self.all_warps > MAX_WARP_SLOTS:
             raise ConfigError(
                 f"warps={self.warps} and reserve_warps={self.reserve_warps} exceed {MAX_WARP_SLOTS} in all"
@@ -60,11 +67,14 @@ class Config:
         name, *settings = (part.strip() for part in text.split(","))
         if name not in PRESETS:
             raise ConfigError(f"unknown preset {name!r}; choose from {', '.join(PRESETS)}")
-        changes = {}
+        changes: dict[str, Any] = {}
         for setting in settings:
             key, _, value = (part.strip() for part in setting.partition("="))
+            if key == "core" and value:
+                changes["cores"] = (*changes.get("cores", ()), value)
+                continue
             if key not in _ALLOWED:
-                raise ConfigError(f"unknown configuration key {key!r}; choose from {', '.join(_ALLOWED)}")
+                raise ConfigError(f"unknown configuration key {key!r}; choose from {', '.join(_ALLOWED)}, core")
             if not (value.isascii() and value.isdigit() and len(value) < 10):
                 raise ConfigError(
                     f"{key} needs a whole number, as in {key}={getattr(PRESETS[name], key)}; got {value!r}"
@@ -76,7 +86,8 @@ class Config:
         """The shortest text that `parse` turns into this configuration."""
         preset = PRESETS.get(self.name)
         changed = [key for key in _ALLOWED if getattr(self, key) != getattr(preset, key, None)]
-        return ",".join([self.name, *(f"{key}={getattr(self, key)}" for key in changed)])
+        cores = [f"core={core}" for core in self.cores if self.cores != getattr(preset, "cores", ())]
+        return ",".join([self.name, *(f"{key}={getattr(self, key)}" for key in changed), *cores])
 
     @property
     def beats(self) -> int:
@@ -161,6 +172,7 @@ PRESETS = {
     config.name: config
     for config in (
         Config(name="kv260"),
+        Config(name="trigger", cores=("dense",)),
         Config(name="kcu116", sms=2),
         Config(
             name="tiny",

@@ -29,3 +29,5 @@ class Cause(enum.IntEnum, shape=4):
     """A kernel has run for more than WATCHDOG cycles."""
     OVERRUN = 12
     """An address in the `slack` at the end of a page: beyond an allocation."""
+    SLOT_TIMEOUT = 15
+    """An accelerator slot's core has stayed silent. The slot is reported in place of an address."""

@@ -9,8 +9,8 @@ import enum
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from baikal.arch import counters, isa, pages
-from baikal.arch.config import Config
+from baikal.arch import counters, isa, pages, slots
+from baikal.arch.config import MAX_SLOTS, Config
 
 SPACE_BYTES = 128 << 10
 WORD_BYTES = 4
@@ -116,8 +116,18 @@ BUILD_HASH = _add("BUILD_HASH", 0x110, _CONSTANT, "Names the sources that the de
 PRESET = _add("PRESET", 0x120, _CONSTANT, "The preset's name in ASCII, padded with zeros.", bits=128)
 CONFIG = {
     key: _add(f"CONFIG_{key.upper()}", 0x140 + WORD_BYTES * n, _CONSTANT, f"The configuration's `{key}`.")
-    for n, key in enumerate(field.name for field in dataclasses.fields(Config) if field.name != "name")
+    for n, key in enumerate(field.name for field in dataclasses.fields(Config) if field.name not in ("name", "cores"))
 }
+SLOTS = [
+    _add(
+        f"SLOT_{n}",
+        0x1C0 + 0x10 * n,
+        _CONSTANT,
+        "The next." if n else "An event's 16-byte words, in 16 bits each: its results, then each input. 0 if no slot.",
+        bits=slots.FOOTPRINT_BITS,
+    )
+    for n in range(MAX_SLOTS)
+]
 
 CONTROL = _add("CONTROL", 0x200, _STROBE, "Each bit written as 1 acts once.", flags=Control)
 STATUS = _add("STATUS", 0x204, _READ, "What the device is doing.", flags=Status)
@@ -212,6 +222,7 @@ def identity(config: Config, build_hash: int = 0) -> dict[Register, int]:
         BUILD_HASH: build_hash % (1 << BUILD_HASH.bits),
         PRESET: int.from_bytes(name, "little"),
         **{register: getattr(config, key) for key, register in CONFIG.items()},
+        **dict.fromkeys(SLOTS, 0),
     }
 
 

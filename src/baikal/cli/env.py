@@ -23,6 +23,7 @@ def main(args: argparse.Namespace) -> int:
         **library.prepend(os.environ, "PATH", compiler.parent),
         "CUDACXX": str(compiler),
         **library.prepend(os.environ, "NVCC_PREPEND_FLAGS", flags, " "),
+        **library.prepend(os.environ, "CPATH", library.INCLUDE),
         **library.prepend(os.environ, "LDFLAGS", flags, " "),
         **library.prepend(os.environ, "LD_LIBRARY_PATH", library.folder()),
     }

@@ -5,11 +5,13 @@ from pathlib import Path
 
 from baikal.arch import pcie
 from baikal.cli import options
+from baikal.tools import cores
 from baikal.tools.progress import Progress
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_config(parser)
+    parser.add_argument("--core", metavar="FILE", help="measure only this core for an accelerator slot")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures there")
 
 
@@ -20,9 +22,9 @@ def main(args: argparse.Namespace) -> int:
 
     if args.json:
         args.json.open("a").close()  # fails now rather than minutes later
-    with Progress(f"elaborating {args.config}"):
-        core = Core(args.config)
-        report = synthesise(Card(core, UltraScaleLink()) if pcie.is_card(args.config) else core)
+    with Progress(f"elaborating {args.core or args.config}"):
+        core = cores.load(args.core) if args.core else Core(args.config, cores=cores.load_all(args.config))
+        report = synthesise(Card(core, UltraScaleLink()) if pcie.is_card(args.config) and not args.core else core)
     if args.json:
         args.json.write_text(report.to_json())
     print(report)

@@ -5,6 +5,7 @@ import argparse
 import shutil
 from pathlib import Path
 
+from baikal import constraints
 from baikal.arch import pcie
 from baikal.cli import options
 from baikal.errors import BaikalError
@@ -43,4 +44,6 @@ def main(args: argparse.Namespace) -> int:
     (args.output / f"{TOP}.v").write_text(verilog)
     (args.output / f"{TOP}.h").write_text(c_header(args.config, build_hash))
     shutil.copyfile(verilator.WAIVERS, args.output / f"{TOP}.vlt")
+    if args.config.cores:
+        shutil.copyfile(Path(constraints.__file__).with_name("slot") / "crossing.tcl", args.output / "crossing.tcl")
     return 0

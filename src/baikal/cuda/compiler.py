@@ -54,6 +54,7 @@ def _compile(source: Path, flags: Sequence[str], scratch: Path) -> tuple[Path, l
     program, rule = scratch / "program", scratch / "program.d"
     name = f"./{source}" if str(source).startswith("-") else source
     command = [nvcc.toolkit().nvcc, *flags, *library.link_flags(), "-MD", "-MF", rule, "-MT", "x", name, "-o", program]
+    command.append(f"-I{library.INCLUDE}")
     with Progress(f"compiling {source}"):
         result = subprocess.run(
             command,

@@ -12,17 +12,19 @@ from baikal.tools import cache, nvcc, process
 
 RUNTIME = "libcudart.so.13"
 PRELOAD = "libbaikal_runtime.so"
+INCLUDE = Path(__file__).with_name("include")
+"""Holds the headers of our own additions."""
 
 _SOURCES = Path(__file__).with_name("c")
 _GUARD = "libcuda.so.1"
-_FLAGS = ("-std=gnu11", "-O1", "-fPIC", "-pthread", "-fvisibility=hidden", "-D_GNU_SOURCE", "-Wall")
+_FLAGS = ("-std=gnu11", "-O1", "-fPIC", "-pthread", "-fvisibility=hidden", "-D_GNU_SOURCE", "-Wall", f"-I{INCLUDE}")
 
 
 @functools.cache
 def folder() -> Path:
     """Holds the runtime under each name by which a linker or the loader may look for it."""
     include, header = nvcc.toolkit().include, generate.protocol_header()
-    key = (_SOURCES, Path(__file__), Path(generate.__file__), header, nvcc.RELEASE, platform.machine())
+    key = (_SOURCES, INCLUDE, Path(__file__), Path(generate.__file__), header, nvcc.RELEASE, platform.machine())
     made = cache.cached("runtime", key, lambda into: _build(into, include, header), doing="building the CUDA runtime")
     if set(str(made)) & set(':;"$`'):
         raise BaikalError(f'search paths cannot name {made}; set BAIKAL_CACHE to a folder without any of :;"$`')
@@ -45,7 +47,7 @@ def _build(into: Path, include: Path, header: str) -> None:
     (generated / "protocol.h").write_text(header)
     (generated / "error_names.inc").write_text(generate.error_list(include))
     (generated / "functions.inc").write_text(generate.function_list(include))
-    (generated / "versions.map").write_text(f"{RUNTIME} {{ global: cuda*; __cuda*; local: *; }};\n")
+    (generated / "versions.map").write_text(f"{RUNTIME} {{ global: cuda*; __cuda*; baikal*; local: *; }};\n")
 
     sources = sorted(_SOURCES.glob("*.c"))
     as_c = [word for source in sources for word in ("-xc", source)]  # g++ forgets the language after each file

@@ -8,6 +8,7 @@ import struct
 from typing import TYPE_CHECKING, NamedTuple
 
 from baikal.arch import registers
+from baikal.arch.commands import Batch
 from baikal.arch.encoding import Instruction
 from baikal.arch.faults import Cause
 from baikal.arch.isa import INSTRUCTION_BYTES
@@ -66,6 +67,9 @@ def explain(fault: Fault, operation: Operation | None, memory: Memory | None) ->
     """The words are empty if there is nothing to add."""
     if fault.cause == Cause.TRAP:
         error, why = _TRAPS.get(fault.address, _TRAPS[Trap.PROGRAM])
+    elif fault.cause == Cause.SLOT_TIMEOUT:
+        cycles = getattr(operation and operation.command, "timeout_cycles", 0)
+        error, why = Error.LAUNCH_TIMEOUT, f"the core in slot {fault.address} gave no result for {cycles:,} cycles"
     elif fault.cause in _CAUSES:
         error, why = _CAUSES[fault.cause]
     else:
@@ -103,6 +107,8 @@ def _host_pointer(operation: Operation | None, window: int) -> str:
 
 
 def _report(fault: Fault, operation: Operation | None, why: str) -> str:
+    if operation and isinstance(operation.command, Batch):
+        return f"a batch: {why}"
     if not (operation and (kernel := operation.kernel)):
         return f"a copy or fill: {why}"
     if fault.sm == registers.NO_SM:

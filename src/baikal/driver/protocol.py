@@ -130,6 +130,7 @@ _TABLE = {
         "launch(uint64_t function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,"
         " unsigned block_y, unsigned block_z, size_t dynamic_bytes, int cooperative, void *stream, Bytes parameters)",
     ),
+    "batches": ("launch_batch(Bytes batch, void *stream)",),
     "streams": (
         "synchronize()",
         "drain()",

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from baikal.driver.attributes import attributes
+from baikal.driver.batches import Batches
 from baikal.driver.device import Device
 from baikal.driver.errors import Error, Log, RefusalError, require
 from baikal.driver.events import Events
@@ -52,13 +53,16 @@ class Context:
         self.managed = Managed(device, self.memory, self.streams)
         self.pools = Pools(self.memory, self.streams)
         self.transfers = Transfers(device, self.memory, self.streams)
+        self.batches = Batches(device, self.memory, self.streams)
         self.textures = Textures(self.memory, self.streams)
         self.services = Services(self.memory, shared.log, session.write)
         self.modules = Modules(device, self.memory, self.streams, session.program, shared.kernel_cache)
         self.launcher = Launcher(device.config, self.memory, self.streams, self.modules, self.services)
         self.templates = Templates(self.modules, self.launcher, self.events)
         self.captures = Captures(self.streams, self.templates)
-        self.executables = Executables(device, self.streams, self.events, self.launcher, self.transfers, self.templates)
+        self.executables = Executables(
+            device, self.streams, self.events, self.launcher, self.transfers, self.templates, self.batches
+        )
 
         owner = self.streams.owner
         owner.collect_output = self.services.collect_output

@@ -4,12 +4,12 @@ import dataclasses
 from collections import Counter
 from typing import Any
 
-from baikal.arch.commands import Command, Copy, Fill, Record
+from baikal.arch.commands import Batch, Command, Copy, Fill, Record
 from baikal.arch.config import Config
 from baikal.arch.kernel import Kernel
 
 VERSION = 1
-_PLURALS = {"kernel": "kernels", "copy": "copies", "fill": "fills"}
+_PLURALS = {"kernel": "kernels", "copy": "copies", "fill": "fills", "batch": "batches"}
 
 
 @dataclasses.dataclass
@@ -47,6 +47,8 @@ class Statistics:
             kind, details = "kernel", {"name": kernel.name, "warp_instructions": record.warp_instructions}
         elif isinstance(command, Copy | Fill):
             kind, details = command.opcode.name.lower(), {"bytes": command.size_bytes * command.rows}
+        elif isinstance(command, Batch):
+            kind, details = "batch", {"events": command.events}
         else:
             return
         self._counts[kind] += 1
@@ -68,7 +70,7 @@ class Statistics:
         return {
             "version": VERSION,
             "device": device,
-            "config": dataclasses.asdict(config),
+            "config": {key: value for key, value in dataclasses.asdict(config).items() if key != "cores"},
             "cycles": cycles,
             "operations": self._operations,
             "paging": self.paging.report(),

@@ -9,8 +9,9 @@ from amaranth.lib import wiring
 
 from baikal.arch import pcie
 from baikal.arch.config import Config
+from baikal.errors import BaikalError
 from baikal.hdl import emit
-from baikal.tools import yosys
+from baikal.tools import cores, yosys
 
 TOP = "baikal"
 """The name of the core's module."""
@@ -23,7 +24,7 @@ def core_verilog(config: Config, build_hash: int) -> str:
     """The core as its users get it."""
     from baikal.hdl.core import Core
 
-    core = Core(config, build_hash=build_hash)
+    core = Core(config, build_hash=build_hash, cores=cores.load_all(config))
     return to_verilog(core, TOP, port_attributes=_interfaces([port.name for port in emit.ports(core)]))
 
 
@@ -32,6 +33,8 @@ def card_verilog(config: Config, build_hash: int, raw: pcie.Identity | None = No
     from baikal.hdl.core import Core
     from baikal.hdl.pcie import Card, RawLink, UltraScaleLink
 
+    if config.cores:
+        raise BaikalError(f"{config} has an accelerator slot, which is not supported behind the PCIe block")
     card = Card(Core(config, build_hash=build_hash), RawLink(raw) if raw else UltraScaleLink())
     ports = [port.name for port in emit.ports(card)]
     return to_verilog(card, TOP, port_attributes=[note for note in _interfaces(ports) if note[0] != "irq"])
@@ -72,4 +75,4 @@ def to_verilog(
         folder = Path(temporary)
         (folder / "design.il").write_text(emit.to_rtlil(component, name, name_fields=name_fields))
         yosys.run([*script, "write_verilog -norename design.v"], folder)
-        return (folder / "design.v").read_text()
+        return "\n".join([(folder / "design.v").read_text(), *getattr(component, "verilog_sources", ())])

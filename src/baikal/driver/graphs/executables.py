@@ -8,6 +8,7 @@ from __future__ import annotations
 import enum
 from dataclasses import dataclass, field
 
+from baikal.driver.batches import Batches, Batching
 from baikal.driver.device import Device
 from baikal.driver.errors import CudaError, Error, require
 from baikal.driver.events import EventRecord, Events
@@ -55,9 +56,11 @@ class Executables:
         launcher: Launcher,
         transfers: Transfers,
         templates: Templates,
+        batches: Batches,
     ) -> None:
         self._device, self._streams, self._events = device, streams, events
         self._launcher, self._transfers, self._templates = launcher, transfers, templates
+        self._batches = batches
         self._handles = Handles[Executable](Error.INVALID_VALUE)
 
     def instantiate(self, graph: int, flags: int) -> int:
@@ -160,6 +163,8 @@ class Executables:
                 return self._transfers.describe_copy(content)
             case Filling():
                 return self._transfers.describe_fill(content)
+            case Batching():
+                return [self._batches.describe(content)]
             case HostFunction():
                 return [host_call(content)]
         return []

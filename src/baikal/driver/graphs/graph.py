@@ -7,6 +7,7 @@ import graphlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from baikal.driver.batches import Batching
 from baikal.driver.errors import CudaError, Error, require
 from baikal.driver.events import EventRecord, EventWait
 from baikal.driver.launcher import Launching
@@ -81,7 +82,7 @@ class Graph:
             raise CudaError(Error.INVALID_VALUE, "a graph's dependencies form a cycle") from None
 
 
-Content = Launching | Copying | Filling | HostFunction | Graph | EventWait | EventRecord | None
+Content = Launching | Copying | Filling | HostFunction | Graph | EventWait | EventRecord | Batching | None
 
 
 class Kind(enum.IntEnum):
@@ -95,10 +96,12 @@ class Kind(enum.IntEnum):
     EMPTY = 5
     WAIT_EVENT = 6
     EVENT_RECORD = 7
+    BATCH = 0x100
+    """Our own."""
 
 
 KINDS: dict[type, Kind] = dict(
-    zip((Launching, Copying, Filling, HostFunction, Graph, type(None), EventWait, EventRecord), Kind)
+    zip((Launching, Copying, Filling, HostFunction, Graph, type(None), EventWait, EventRecord, Batching), Kind)
 )
 
 
