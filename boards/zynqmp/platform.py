@@ -31,7 +31,7 @@ class ZynqMPPlatform(XilinxPlatform):
     def __init__(self) -> None:
         super().__init__(toolchain="Vivado")
 
-    def project_files(self, core_verilog: str, *, ila: bool = False) -> dict[str, Any]:
+    def project_files(self, core_verilog: str, *, ila: bool = False, slots: bool = False) -> dict[str, Any]:
         """All that Vivado needs, by name."""
         settings = {
             "pll_mhz": self.pll_mhz,
@@ -45,12 +45,15 @@ class ZynqMPPlatform(XilinxPlatform):
         self.add_file("settings.tcl", "".join(f"set baikal({key}) {value}\n" for key, value in settings.items()))
         for path in sorted(_CONSTRAINTS.iterdir()):
             self.add_file(path.name, path.read_text())
+        if slots:
+            self.add_file("crossing.tcl", (_CONSTRAINTS.with_name("slot") / "crossing.tcl").read_text())
         os.environ.update(YOSYS=str(yosys.executable()), AMARANTH_USE_YOSYS="system")  # how Amaranth is told of ours
         plan = self.prepare(
-            Top(),
+            Top(slots=slots),
             project.TOP,
             emit_src=False,
             script_after_read="source settings.tcl\nsource ps.tcl",
+            script_after_synth="source crossing.tcl" if slots else "",
             script_after_place="phys_opt_design",
             script_before_bitstream="source timing.tcl",
         )

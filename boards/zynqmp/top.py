@@ -21,7 +21,10 @@ Pin = tuple[str, str, Any]
 
 
 class Top(Elaboratable):
-    """A board's first LED, if it has one, shows that the core is busy."""
+    """A board's first LED, if it has one, shows that the core is busy. Accelerator slots get half the core's clock."""
+
+    def __init__(self, *, slots: bool = False) -> None:
+        self._slots = slots
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -35,6 +38,10 @@ class Top(Elaboratable):
         for n in range(MEMORY_PORTS):
             _join(m, bus.axi4(), core, f"m_axi{n}", ps, f"s_axi{n}", slave_address_bits=HP_ADDRESS_BITS)
             ps += [("i", f"s_axi{n}_{channel}user", Const(0, 1)) for channel in ("aw", "ar")]
+        if self._slots:
+            clocks = {"i_I": sync.clk, "o_O": Signal(name="slot_clk")}
+            m.submodules.slot_clock = Instance("BUFGCE_DIV", p_BUFGCE_DIVIDE=2, i_CE=1, i_CLR=0, **clocks)
+            core.append(("i", "slot_clk", clocks["o_O"]))
         m.submodules.zynq = Instance("ps", *ps)
         m.submodules.core = Instance(TOP, *core)
 

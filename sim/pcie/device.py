@@ -36,6 +36,8 @@ class Device(device.Device):
 
 def open_device(config: Config, *, memory_bytes: int) -> Device:
     """`memory_bytes` of host memory are the card's to use."""
+    if config.cores:
+        raise BaikalError(f"{config} has an accelerator slot, which is not supported behind the PCIe block")
     if not importlib.util.find_spec("cocotb"):
         raise BaikalError("--device pcie-sim needs cocotb; install it with `pip install cocotb cocotbext-pcie`")
     from baikal.tools import cosimulation

@@ -75,4 +75,4 @@ def _files(platform: Any, config: Config, build_hash: int, args: argparse.Namesp
     if platform.is_card:
         identity, clock_mhz = args.pci or pcie.Identity(), args.clock_mhz or _CLOCK_MHZ[-1]
         return platform.project_files(card_verilog(config, build_hash), identity, clock_mhz)
-    return platform.project_files(core_verilog(config, build_hash), ila=args.ila)
+    return platform.project_files(core_verilog(config, build_hash), ila=args.ila, slots=bool(config.cores))
