@@ -207,3 +207,15 @@ def test_core_tells_vivado_its_interfaces():
     assert "POLARITY ACTIVE_HIGH" in ports["rst"]
     assert 'X_INTERFACE_INFO = "xilinx.com:interface:aximm:1.0 m_axi3 AWQOS"' in ports["m_axi3_awqos"]
     assert [name for name, notes in ports.items() if "X_INTERFACE_INFO" not in notes] == ["busy"]
+
+
+@pytest.mark.full
+def test_a_slot_has_a_clock_and_its_crossings_are_constrained(flow):
+    assert flow.run("--unverified", "--config", "tiny,core=classifier") == 0, flow.errors
+    assert all(text in (flow.folder / "top.v").read_text() for text in ("BUFGCE_DIV", ".slot_clk("))
+    assert len(flow.calls("set_max_delay")) == 2
+    core = (flow.folder / "baikal.v").read_text()
+    synchronisers = re.findall(r"^module \\baikal\.slots\.slot_0\.(\S+_cdc) (.*?)^endmodule", core, re.M | re.DOTALL)
+    buffers = [f"{buffer}_buffer.{name}_cdc" for buffer in ("input_0", "results") for name in ("produce", "consume", "rst")]
+    assert {name for name, _ in synchronisers} == {*buffers, "reset_cdc", "resetting_cdc"}
+    assert all(re.search(r"\bstage0 <=", body) for _, body in synchronisers)
