@@ -216,6 +216,8 @@ def test_a_slot_has_a_clock_and_its_crossings_are_constrained(flow):
     assert len(flow.calls("set_max_delay")) == 2
     core = (flow.folder / "baikal.v").read_text()
     synchronisers = re.findall(r"^module \\baikal\.slots\.slot_0\.(\S+_cdc) (.*?)^endmodule", core, re.M | re.DOTALL)
-    buffers = [f"{buffer}_buffer.{name}_cdc" for buffer in ("input_0", "results") for name in ("produce", "consume", "rst")]
+    buffers = [
+        f"{buffer}_buffer.{name}_cdc" for buffer in ("input_0", "results") for name in ("produce", "consume", "rst")
+    ]
     assert {name for name, _ in synchronisers} == {*buffers, "reset_cdc", "resetting_cdc"}
     assert all(re.search(r"\bstage0 <=", body) for _, body in synchronisers)

@@ -1,7 +1,6 @@
 """Random models, as their files hold them."""
 
 
-
 def layer(rng, shape, shift, most=7, kept=1.0):
     weights = rng.integers(-most - 1, most + 1, shape) * (rng.random(shape) < kept)
     return {"weights": weights.tolist(), "biases": rng.integers(-200, 201, shape[0]).tolist(), "shift": shift}

@@ -229,4 +229,4 @@ def identity(config: Config, build_hash: int = 0) -> dict[Register, int]:
 def read_config(read_word: Callable[[int], int]) -> Config:
     """The configuration of the device whose registers `read_word` reads."""
     name = PRESET.read(read_word).to_bytes(PRESET.bits // 8, "little").rstrip(b"\0").decode("ascii")
-    return Config(name=name, **{key: register.read(read_word) for key, register in CONFIG.items()})
+    return Config(name=name, cores=(), **{key: register.read(read_word) for key, register in CONFIG.items()})
