@@ -1,4 +1,4 @@
-"""The whole core, driven through its AXI ports alone, on kernels that are encoded by hand."""
+"""The whole core, driven through its AXI ports alone, on kernels of bare instructions."""
 
 import struct
 
