@@ -2,7 +2,10 @@
 
 import os
 import shlex
+import shutil
 import subprocess
+
+import pytest
 
 from baikal.cuda import library
 from tests.programs.running import baikal, command, on_model
@@ -41,3 +44,17 @@ def test_env_serves_a_plain_nvcc_command_from_a_cache_with_a_space(tmp_path):
     script = f'eval "$({shlex.join(command("env"))})" && nvcc main.cu -o main'
     subprocess.run(["sh", "-c", script], cwd=tmp_path, env={**os.environ, "BAIKAL_CACHE": str(spaced)}, check=True)
     assert on_model(tmp_path / "main", BAIKAL_CACHE=spaced).stdout == "115\n"
+
+
+@pytest.mark.full
+@pytest.mark.skipif(not shutil.which("cmake"), reason="CMake is not installed")
+def test_env_serves_an_unchanged_cmake_project(tmp_path):
+    (tmp_path / "main.cu").write_text(MAIN)
+    (tmp_path / "part.cu").write_text(PART)
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.18)\nproject(show CXX CUDA)\n"
+        "set(CMAKE_CUDA_SEPARABLE_COMPILATION ON)\nadd_executable(main main.cu part.cu)\n"
+    )
+    script = f'eval "$({shlex.join(command("env"))})" && cmake -B build && cmake --build build'
+    subprocess.run(["sh", "-c", script], cwd=tmp_path, check=True)
+    assert on_model(tmp_path / "build" / "main").stdout == "115\n"

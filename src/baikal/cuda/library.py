@@ -54,10 +54,10 @@ def _build(into: Path, include: Path, header: str) -> None:
     _link(generated, RUNTIME, "-Wl,--version-script=versions.map", *runtime)
     _link(generated, _GUARD, "libcuda.o", "connection.o")
 
-    for name in ("libcudart.so", PRELOAD):
+    # A program that asks for the static runtime gets the shared one, since ld looks for NAME.so before NAME.a. A linker
+    # script called NAME.a would do for ld, but nvlink, which CMake also gives that name, stops at it.
+    for name in ("libcudart.so", "libcudart_static.so", PRELOAD):
         (into / name).symlink_to(RUNTIME)
-    # A linker script: a program that asks for the static runtime gets the shared one.
-    (into / "libcudart_static.a").write_text(f"INPUT({RUNTIME})\n")
 
 
 def _link(objects: Path, name: str, *inputs: str) -> None:
