@@ -33,6 +33,8 @@ class Target:
         self.device = device
         self.halted: set[tuple[int, int]] = set()
         """By SM and slot."""
+        self._probed: dict[tuple[int, ...], int] = {}
+        """Since any warp last moved."""
         self._table = dict.fromkeys(range(BREAKPOINT_WORDS), -1)
         """The words that are not zero. At first any may hold anything."""
         self.mark(())
@@ -91,13 +93,15 @@ class Target:
         return [warp for sm in range(config.sms) for slot in range(config.all_warps) if (warp := self.warp(sm, slot))]
 
     def probe(self, warp: Warp, source: DebugSource, index: int = 0, lane: int = 0) -> int:
+        if (key := (warp.sm, warp.slot, source, index, lane)) in self._probed:
+            return self._probed[key]
         self._select(warp.sm, warp.slot)
         self.device.write(registers.DEBUG_SOURCE, source)
         self.device.write(registers.DEBUG_INDEX, index)
         self.device.write(registers.DEBUG_LANE, lane)
         self._command(DebugCommand.PROBE)
         self._await(DebugStatus.STOPPED | DebugStatus.PROBING, DebugStatus.STOPPED)
-        return self.device.read(registers.DEBUG_VALUE)
+        return self._probed.setdefault(key, self.device.read(registers.DEBUG_VALUE))
 
     def special(self, warp: Warp, which: Special) -> int:
         return self._operand(warp, Mode.SPECIAL, which)
@@ -143,6 +147,8 @@ class Target:
         self.device.read(registers.DEBUG_STATUS)  # gives the other registers the time to follow
 
     def _command(self, command: DebugCommand) -> None:
+        if command is not DebugCommand.PROBE:
+            self._probed.clear()
         self.device.write(registers.DEBUG_COMMAND, command)
 
     def _await(self, mask: int, wanted: int) -> None:
