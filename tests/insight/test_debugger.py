@@ -73,7 +73,7 @@ def test_diverged_threads_have_their_own_program_counters_and_registers():
 
 @pytest.mark.parametrize(("move", "enters"), [("step", True), ("next", False)])
 def test_stepping_follows_one_thread(move, enters):
-    result = debug("tbreak diverge; run; lane 5" + f"; {move}" * 6, THREADS, "diverge")
+    result = debug(f"tbreak {line_of('odd')} if threadIdx.x == 5; run" + f"; {move}" * 4, THREADS, "diverge")
     lines = [int(line) for line in re.findall(r"threads.cu:(\d+):", result.stdout)]
     assert line_of("odd") in lines
     assert line_of("even") not in lines
