@@ -231,6 +231,15 @@ def test_waves_cover_the_run(tmp_path):
     assert 1000 < int.from_bytes(header[17:25]) / 4000 < 1100
 
 
+@pytest.mark.full
+def test_waves_can_be_limited(tmp_path):
+    with contextlib.closing(Device(build(waves=True), MEMORY_BYTES, waves=tmp_path / "waves.fst")) as device:
+        device.limit_waves(range(300, 400))
+        finish(device, WORK, 1000)
+    header = (tmp_path / "waves.fst").read_bytes()
+    assert [int.from_bytes(header[start : start + 8]) // 4000 for start in (9, 17)] == [300, 399]
+
+
 @pytest.mark.parametrize("memory", ["fast", "random", "random:", "random:-1", "random:" + "9" * 20])
 def test_unknown_memory_is_refused(memory):
     with pytest.raises(BaikalError, match="unknown memory"):
