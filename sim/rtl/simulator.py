@@ -34,5 +34,6 @@ def build(core: Any, folder: Path, *, waves: bool = False) -> Path:
     design.write_text(to_verilog(core, TOP, power_up_values=False, name_fields=waves))
     (folder / "trace_events.h").write_text(trace.recorder(core))
     options = ["--top-module", TOP]
-    verilator.build(folder / _NAME, [design], HARNESS / "main.cpp", optimise=2, waves=waves, options=options)
+    level = 1 if waves else 2
+    verilator.build(folder / _NAME, [design], HARNESS / "main.cpp", optimise=level, waves=waves, options=options)
     return folder / _NAME

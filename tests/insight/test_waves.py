@@ -9,7 +9,7 @@ from tests.insight.test_profiler import KNOWN, run
 from tests.programs.running import baikal, messages
 
 pytestmark = pytest.mark.full
-CONFIG = "tiny,sms=2"
+CONFIG = "tiny"
 PERIOD_PS = 4000
 
 

@@ -120,7 +120,8 @@ def _translation_units(work: Path, main: Path, optimise: int) -> list[tuple[int,
     sources = sorted(work.glob("Vtop*.cpp"))
     if not optimise:
         return [(0, [main, *sources])]
-    runs_once = [source for source in sources if source.name.endswith("__Slow.cpp")]
-    top = [source for source in sources if "024root" in source.name and source not in runs_once]
-    others = [source for source in sources if source not in runs_once + top]
-    return [(optimise, top), (optimise, [main, *others]), (0, runs_once)]
+    # The first kind runs once. The second writes waves, and would take many minutes to optimise.
+    plain = [source for source in sources if source.name.endswith("__Slow.cpp") or "__Trace" in source.name]
+    top = [source for source in sources if "024root" in source.name and source not in plain]
+    others = [source for source in sources if source not in plain + top]
+    return [(optimise, top), (optimise, [main, *others]), (0, plain)]
