@@ -70,7 +70,7 @@ async def among_other_instructions(dut):
     assert not list(judge(Op.DP4A, beats, results))
 
 
-@pytest.mark.parametrize("lanes", [16, *(pytest.param(lanes, marks=pytest.mark.full) for lanes in (4, 8, 32))])
+@pytest.mark.parametrize("lanes", [4, *(pytest.param(lanes, marks=pytest.mark.full) for lanes in (8, 16, 32))])
 def test_matrix_unit(lanes):
     config = Config.parse(f"kv260,lanes={lanes}")
     run_bench(PackedPipe(config), __file__, lanes=lanes, passes=passes(config))
