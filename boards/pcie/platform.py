@@ -42,14 +42,14 @@ class CardPlatform(XilinxPlatform):
         self.add_file(f"{TOP}.v", card_verilog)
         self.add_file("settings.tcl", _assignments(settings))
         self.add_file("pcie.tcl", function.hard_block_tcl(identity, place))
-        for path in sorted(_CONSTRAINTS.iterdir()):
+        for path in (_CONSTRAINTS.with_name("block_design.tcl"), *sorted(_CONSTRAINTS.iterdir())):
             self.add_file(path.name, path.read_text())
         with mock.patch.dict(os.environ, YOSYS=str(yosys.executable()), AMARANTH_USE_YOSYS="system"):
             plan = self.prepare(
                 Top(),
                 project.TOP,
                 emit_src=False,
-                script_after_read="source settings.tcl\nsource pcie.tcl\nsource shell.tcl",
+                script_after_read="source settings.tcl\nsource block_design.tcl\nsource pcie.tcl\nsource shell.tcl",
                 script_after_synth="source crossing.tcl",
                 script_after_place="phys_opt_design",
                 script_before_bitstream="source timing.tcl",

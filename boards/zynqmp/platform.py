@@ -43,7 +43,7 @@ class ZynqMPPlatform(XilinxPlatform):
         }
         self.add_file(f"{TOP}.v", core_verilog)
         self.add_file("settings.tcl", "".join(f"set baikal({key}) {value}\n" for key, value in settings.items()))
-        for path in sorted(_CONSTRAINTS.iterdir()):
+        for path in (_CONSTRAINTS.with_name("block_design.tcl"), *sorted(_CONSTRAINTS.iterdir())):
             self.add_file(path.name, path.read_text())
         if slots:
             self.add_file("crossing.tcl", (_CONSTRAINTS.with_name("slot") / "crossing.tcl").read_text())
@@ -52,7 +52,7 @@ class ZynqMPPlatform(XilinxPlatform):
             Top(slots=slots),
             project.TOP,
             emit_src=False,
-            script_after_read="source settings.tcl\nsource ps.tcl",
+            script_after_read="source settings.tcl\nsource block_design.tcl\nsource ps.tcl",
             script_after_synth="source crossing.tcl" if slots else "",
             script_after_place="phys_opt_design",
             script_before_bitstream="source timing.tcl",

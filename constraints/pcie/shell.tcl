@@ -1,18 +1,5 @@
 # The block design `shell`: the PCIe block, the DDR4 controller, and the core's clock. top.v instantiates it.
 
-proc add_ip {kind name settings} {
-    set cell [create_bd_cell -type ip -vlnv xilinx.com:ip:$kind $name]
-    dict for {key value} $settings { lappend properties CONFIG.$key $value }
-    if {[dict size $settings]} { set_property -dict $properties $cell }
-}
-
-proc export_pin {pin name} { make_bd_pins_external -name $name [get_bd_pins $pin] }
-proc export_bus {pin name} { make_bd_intf_pins_external -name $name [get_bd_intf_pins $pin] }
-
-proc connect {source args} {
-    foreach sink $args { connect_bd_net [get_bd_pins $source] [get_bd_pins $sink] }
-}
-
 set board [get_board_parts -quiet -latest_file_version $baikal(board_part)]
 if {$board eq ""} { error "Vivado has no board files for $baikal(board_part); install them from its board store" }
 set_property board_part $board [current_project]

@@ -3,19 +3,6 @@
 # Boot firmware sets up the PS itself, and a bitstream does not change that. So only what faces the fabric is configured
 # here, and no board files are needed.
 
-proc add_ip {kind name settings} {
-    set cell [create_bd_cell -type ip -vlnv xilinx.com:ip:$kind $name]
-    dict for {key value} $settings { lappend properties CONFIG.$key $value }
-    if {[dict size $settings]} { set_property -dict $properties $cell }
-}
-
-proc export_pin {pin name} { make_bd_pins_external -name $name [get_bd_pins $pin] }
-proc export_bus {pin name} { make_bd_intf_pins_external -name $name [get_bd_intf_pins $pin] }
-
-proc connect {source args} {
-    foreach sink $args { connect_bd_net [get_bd_pins $source] [get_bd_pins $sink] }
-}
-
 create_bd_design ps
 
 set memory_ports {0 1 2 3}
