@@ -71,3 +71,11 @@ def test_a_configuration_names_its_cores():
         cores.files(chain)
     with pytest.raises(ConfigError, match="at most 4 slots"):
         Config.parse("tiny" + ",core=cnn" * 5)
+
+
+def test_whole_numbers_may_have_a_point(tmp_path):
+    (tmp_path / "plain.json").write_text(json.dumps(DENSE))
+    (tmp_path / "pointed.json").write_text(json.dumps(json.loads(json.dumps(DENSE), parse_int=float)))
+    events = RNG.integers(-100, 100, (8, DENSE["inputs"]))
+    plain, pointed = (cores.model(str(tmp_path / name)).reference(events) for name in ("plain.json", "pointed.json"))
+    assert np.array_equal(plain, pointed)

@@ -52,3 +52,9 @@ def test_a_source_with_cyrillic_names(disasm, tmp_path):
     assert status == 0
     assert "st.global.b32" in out
     assert ".cu:2" in out
+
+
+def test_the_suffix_may_be_in_capitals(disasm, tmp_path):
+    (tmp_path / "B.PTX").write_text(SOURCE)
+    status, out, _ = disasm("B.PTX", "--kernel", "test")
+    assert (status, "B.PTX:6" in out) == (0, True)

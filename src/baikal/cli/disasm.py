@@ -63,7 +63,7 @@ def block_shape(text: str) -> tuple[int, ...]:
 
 def read_modules(file: Path) -> list[list[ptx.Source]]:
     """The texts of each module."""
-    if file.suffix == ".ptx":
+    if file.suffix.lower() == ".ptx":
         return [[ptx.Source(str(file), file.read_bytes())]]
     file.open("rb").close()  # a file that is missing or unreadable is reported as that
     found = binary.read(compiler.build(file) if file.suffix == ".cu" else file)

@@ -71,9 +71,14 @@ def _find(name: str) -> Path:
     return path
 
 
+def _number(text: str) -> int | float:
+    """Weights that NumPy has rounded are written as `-8.0`."""
+    return int(number) if (number := float(text)).is_integer() else number
+
+
 def _read(path: Path) -> dict[str, Any]:
     try:
-        description = json.loads(path.read_bytes())
+        description = json.loads(path.read_bytes(), parse_float=_number)
     except (ValueError, RecursionError) as error:
         raise BaikalError(f"{path} is not JSON: {error}") from None
     if not isinstance(description, dict) or description.get("kind") not in _KINDS:
