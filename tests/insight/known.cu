@@ -62,6 +62,11 @@ int main(int, char **argv) {
         chain<<<1, 8>>>((float *)out, 1);
         chase<<<1, 32>>>(in, out);
         wait<<<1, 64>>>((float *)out, 1, 200);
+    } else if (chosen("alone")) {  // no command is fetched, at a time of the host's choosing, while a kernel runs
+        cudaDeviceSynchronize();
+        chase<<<1, 32>>>(in, out);
+        cudaDeviceSynchronize();
+        wait<<<1, 64>>>((float *)out, 1, 200);
     } else if (chosen("streams")) {
         int *managed;
         cudaMallocManaged(&managed, 1 << 20);

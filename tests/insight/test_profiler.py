@@ -93,7 +93,7 @@ def test_profiling_changes_no_cycle_count(tmp_path):
         found = kernels(tmp_path / "stats.json")
         times.append([(each["start"] - found[0]["end"], each["end"] - found[0]["end"]) for each in found[1:]])
     assert times[0] == times[1] != []
-    unwatched, watched = (run(*options, choice="counts").stderr.split("\n")[0] for options in ([], ["--profile"]))
+    unwatched, watched = (run(*options, choice="alone").stderr.split("\n")[0] for options in ([], ["--profile"]))
     assert unwatched.partition("tiny: ")[2] == watched.partition("tiny: ")[2] != ""
 
 
