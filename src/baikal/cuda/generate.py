@@ -1,12 +1,14 @@
 """The parts of the C libraries that are made from other tables: the driver's requests, and the toolkit's headers."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from baikal.arch import config, window
 from baikal.driver import protocol
 from baikal.driver.protocol import Field, Request
+
+PREFIX = "baikal_"
 
 _API_HEADERS = ("cuda_runtime_api.h", "cuda_profiler_api.h", "cuda_*_interop.h")
 _CONSTANTS = {
@@ -64,6 +66,14 @@ def _stubs(number: int, request: Request) -> Iterator[str]:
 
 def _is_bytes(field: Field) -> bool:
     return field.type == "Bytes"
+
+
+def prefixes(headers: Iterable[Path]) -> str:
+    """Gives all that the headers declare a prefixed symbol, so that a program's own `copy` or `fill` is not taken."""
+    text = "".join(header.read_text() for header in sorted(headers))
+    names = re.findall(r"^(?!static|typedef|extern)\w[\w *]*?(\w+)\(", text, re.M)
+    names += re.findall(r"^extern [^;]*?(\w+)(?:\)\(.*)?;", text, re.M)
+    return "".join(f"#pragma redefine_extname {name} {PREFIX}{name}\n" for name in names)
 
 
 def documented_functions(include: Path) -> list[str]:

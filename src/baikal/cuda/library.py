@@ -1,28 +1,54 @@
-"""Builds the CUDA libraries into the cache, and tells compilers and programs where they are."""
+"""Builds the CUDA libraries into the cache, and tells compilers and programs where they are.
+
+One library holds the implementation and all its state. Those with CUDA's names are tables of entry points that need
+it, so a process has one copy of that state, in whatever order and manner it loads them.
+"""
 
 import functools
 import os
 import platform
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from baikal.cuda import generate
 from baikal.errors import BaikalError
 from baikal.tools import cache, nvcc, process
 
 RUNTIME = "libcudart.so.13"
+DRIVER_API = "libcuda.so.1"
 PRELOAD = "libbaikal_runtime.so"
 INCLUDE = Path(__file__).with_name("include")
 """Holds the headers of our own additions."""
 
 _SOURCES = Path(__file__).with_name("c")
-_GUARD = "libcuda.so.1"
-_FLAGS = ("-std=gnu11", "-O1", "-fPIC", "-pthread", "-fvisibility=hidden", "-D_GNU_SOURCE", "-Wall", f"-I{INCLUDE}")
+_CORE = "libbaikal_cuda.so"
+_FLAGS = ("-std=gnu11", "-O1", "-fPIC", "-pthread", "-D_GNU_SOURCE", "-Wall", f"-I{INCLUDE}")
+
+
+class _Library(NamedTuple):
+    sources: Path
+    exports: str
+    version: str = ""
+    """That of each symbol."""
+    aliases: tuple[str, ...] = ()
+    flags: tuple[str, ...] = ()
+
+
+_LIBRARIES = {
+    _CORE: _Library(_SOURCES, f"{generate.PREFIX}*"),
+    # A program that asks for the static runtime gets the shared one, since ld looks for NAME.so before NAME.a. A linker
+    # script called NAME.a would do for ld, but nvlink, which CMake also gives that name, stops at it.
+    RUNTIME: _Library(
+        _SOURCES / "libcudart", "cuda*; __cuda*; baikal*", RUNTIME, ("libcudart.so", "libcudart_static.so", PRELOAD)
+    ),
+    DRIVER_API: _Library(_SOURCES / "libcuda", "cu*"),
+}
 
 
 @functools.cache
 def folder() -> Path:
-    """Holds the runtime under each name by which a linker or the loader may look for it."""
+    """Holds the libraries under each name by which a linker or the loader may look for it."""
     include, header = nvcc.toolkit().include, generate.protocol_header()
     key = (_SOURCES, INCLUDE, Path(__file__), Path(generate.__file__), header, nvcc.RELEASE, platform.machine())
     made = cache.cached("runtime", key, lambda into: _build(into, include, header), doing="building the CUDA runtime")
@@ -45,23 +71,18 @@ def _build(into: Path, include: Path, header: str) -> None:
     generated = into / "generated"
     generated.mkdir()
     (generated / "protocol.h").write_text(header)
+    (generated / "prefixes.h").write_text(generate.prefixes(_SOURCES.glob("*.h")))
     (generated / "error_names.inc").write_text(generate.error_list(include))
     (generated / "functions.inc").write_text(generate.function_list(include))
-    (generated / "versions.map").write_text(f"{RUNTIME} {{ global: cuda*; __cuda*; baikal*; local: *; }};\n")
 
-    sources = sorted(_SOURCES.glob("*.c"))
-    as_c = [word for source in sources for word in ("-xc", source)]  # g++ forgets the language after each file
-    process.run([process.gxx(), "-c", *_FLAGS, "-I.", "-I", _SOURCES, "-isystem", include, *as_c], cwd=generated)
-    runtime = [f"{source.stem}.o" for source in sources if source.stem != "libcuda"]
-    _link(generated, RUNTIME, "-Wl,--version-script=versions.map", *runtime)
-    _link(generated, _GUARD, "libcuda.o", "connection.o")
-
-    # A program that asks for the static runtime gets the shared one, since ld looks for NAME.so before NAME.a. A linker
-    # script called NAME.a would do for ld, but nvlink, which CMake also gives that name, stops at it.
-    for name in ("libcudart.so", "libcudart_static.so", PRELOAD):
-        (into / name).symlink_to(RUNTIME)
-
-
-def _link(objects: Path, name: str, *inputs: str) -> None:
-    options = f"-Wl,-soname,{name},--as-needed,--no-undefined,-z,nodelete"
-    process.run([process.gxx(), "-shared", "-pthread", options, "-o", f"../{name}", *inputs], cwd=objects)
+    for name, library in _LIBRARIES.items():
+        (generated / f"{name}.map").write_text(f"{library.version} {{ global: {library.exports}; local: *; }};\n")
+        # g++ forgets the language after each file.
+        sources = [word for source in sorted(library.sources.glob("*.c")) for word in ("-xc", source)]
+        headers = ("-I.", "-I", _SOURCES, "-isystem", include, "-include", "prefixes.h")
+        core = () if name == _CORE else ("-xnone", f"../{_CORE}", "-Wl,-rpath,$ORIGIN")
+        options = f"-Wl,-soname,{name},--version-script={name}.map,-Bsymbolic,--as-needed,--no-undefined,-z,nodelete"
+        command = [process.gxx(), "-shared", *_FLAGS, *library.flags, *headers, options, *sources, *core]
+        process.run([*command, "-o", f"../{name}"], cwd=generated)
+        for alias in library.aliases:
+            (into / alias).symlink_to(name)

@@ -1,7 +1,12 @@
-// What the table of the graph API is made of.
+// What the tables of the graph APIs are made of.
 #pragma once
 
 #include "runtime.h"
+
+typedef cudaGraph_t Graph;
+typedef cudaGraphNode_t Node;
+typedef cudaGraphExec_t Executable;
+typedef cudaGraphEdgeData Edge;
 
 enum { MAX_PARAMETER_BYTES = 32764 };
 
@@ -16,6 +21,17 @@ typedef struct {
 #define SENT(content) \
     (content).kind, BYTES_OF((content).words), ((Bytes){(content).parameters, (content).parameter_bytes})
 #define NODES(array, count) ((Bytes){array, (count) * sizeof(cudaGraphNode_t)})
+#define LISTED(request, nodes, edges, count) ({ Bytes found; THEN(request, give_nodes(found, nodes, edges, count)); })
+
+// graphs.c
+cudaError_t check_nodes(const Node *nodes, const Edge *edges, size_t count);
+cudaError_t give_nodes(Bytes found, Node *nodes, Edge *edges, size_t *count);
+cudaError_t list_edges(Graph graph, Node *from, Node *to, Edge *edges, size_t *count);
+cudaError_t change_edges(Graph graph, const Node *from, const Node *to, const Edge *edges, size_t count, bool present);
+cudaError_t instantiate_with(Executable *executable, Graph graph, cudaGraphInstantiateParams *parameters);
+cudaError_t update_executable(Executable executable, Graph graph, cudaGraphExecUpdateResultInfo *info);
+cudaError_t capture_info(cudaStream_t stream, enum cudaStreamCaptureStatus *status, unsigned long long *identity,
+                         Graph *graph, const Node **nodes, const Edge **edges, size_t *count);
 
 // nodes.c
 cudaError_t kernel_content(Content *content, const struct cudaKernelNodeParams *parameters);

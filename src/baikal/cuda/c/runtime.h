@@ -1,4 +1,4 @@
-// What the table of entry points is made of.
+// What the tables of entry points are made of. All that the headers of this folder declare is exported to them.
 #pragma once
 
 #include <pthread.h>
@@ -12,6 +12,11 @@ static inline void let_go(pthread_mutex_t **mutex) { pthread_mutex_unlock(*mutex
 
 // Stores a result through a pointer that the program gave.
 #define GIVE(pointer, value) ((pointer) ? (*(pointer) = (value), cudaSuccess) : cudaErrorInvalidValue)
+
+// Somewhere to put a result that nobody wants.
+#define ANY(type) (&(type){0})
+
+#define LIST(...) __VA_ARGS__
 
 // The first error of two steps. The second is taken only if the first succeeds.
 #define THEN(first, second) ((first) ?: (second))

@@ -1,9 +1,6 @@
 // The entry point of baikal_slot.h.
-#include "table.h"
-
-#pragma GCC visibility push(default)
 #include "baikal_slot.h"
-#pragma GCC visibility pop
+#include "table.h"
 
 TWINS(baikalSlotLaunch, _ptsz, (const BaikalBatch *batch, cudaStream_t stream),
       batch ? driver_launch_batch((Bytes){.data = batch, .size = sizeof *batch}, STREAM) : cudaErrorInvalidValue)

@@ -2,5 +2,5 @@
 #include "runtime.h"
 
 #define FUNCTION(name) \
-    __attribute__((weak, visibility("default"))) cudaError_t name(void) { return remember(unsupported(#name)); }
+    __attribute__((weak)) cudaError_t name(void) { return remember(unsupported(#name)); }
 #include "functions.inc"

@@ -15,20 +15,20 @@ typedef struct cudaExtent Extent;
 
 // What nvcc's generated code calls
 
-EXPORT void **__cudaRegisterFatBinary(void *wrapper) { return register_module(wrapper); }
-EXPORT void __cudaRegisterFatBinaryEnd(void **module) {}
-EXPORT void __cudaUnregisterFatBinary(void **module) { unregister_module(module); }
-EXPORT void __cudaRegisterFunction(void **module, const char *host, char *device, const char *name) {
+void **__cudaRegisterFatBinary(void *wrapper) { return register_module(wrapper); }
+void __cudaRegisterFatBinaryEnd(void **module) {}
+void __cudaUnregisterFatBinary(void **module) { unregister_module(module); }
+void __cudaRegisterFunction(void **module, const char *host, char *device, const char *name) {
     register_symbol(module, host, name, FUNCTION);
 }
-EXPORT void __cudaRegisterVar(void **module, char *host, char *device, const char *name) {
+void __cudaRegisterVar(void **module, char *host, char *device, const char *name) {
     register_symbol(module, host, name, VARIABLE);
 }
-EXPORT void __cudaRegisterManagedVar(void **module, void **pointer, char *device, const char *name) {
+void __cudaRegisterManagedVar(void **module, void **pointer, char *device, const char *name) {
     register_symbol(module, pointer, name, MANAGED_VARIABLE);
 }
-EXPORT char __cudaInitModule(void **module) { return !remember(map_managed_variables(module)); }
-EXPORT unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared, cudaStream_t stream) {
+char __cudaInitModule(void **module) { return !remember(map_managed_variables(module)); }
+unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared, cudaStream_t stream) {
     return push_configuration(grid, block, shared, stream);
 }
 API(__cudaPopCallConfiguration, (dim3 *grid, dim3 *block, size_t *shared, cudaStream_t *stream),
@@ -37,10 +37,10 @@ API(__cudaGetKernel, (cudaKernel_t *kernel, const void *host), GIVE(kernel, (cud
 
 // Errors and versions
 
-EXPORT cudaError_t cudaGetLastError(void) { return last_error(true); }
-EXPORT cudaError_t cudaPeekAtLastError(void) { return last_error(false); }
-EXPORT const char *cudaGetErrorName(cudaError_t status) { return error_name(status); }
-EXPORT const char *cudaGetErrorString(cudaError_t status) { return error_text(status); }
+cudaError_t cudaGetLastError(void) { return last_error(true); }
+cudaError_t cudaPeekAtLastError(void) { return last_error(false); }
+const char *cudaGetErrorName(cudaError_t status) { return error_name(status); }
+const char *cudaGetErrorString(cudaError_t status) { return error_text(status); }
 API(cudaDriverGetVersion, (int *version), GIVE(version, CUDART_VERSION))
 API(cudaRuntimeGetVersion, (int *version), GIVE(version, CUDART_VERSION))
 
@@ -214,7 +214,7 @@ TRANSFER(cudaMemset3D, (Pitched to, int value, Extent extent), fill(to, value, e
 
 // Arrays, textures and surfaces
 
-EXPORT Format cudaCreateChannelDesc(int x, int y, int z, int w, enum cudaChannelFormatKind kind) {
+Format cudaCreateChannelDesc(int x, int y, int z, int w, enum cudaChannelFormatKind kind) {
     return (Format){x, y, z, w, kind};
 }
 API(cudaMallocArray, (cudaArray_t *array, const Format *format, size_t width, size_t height, unsigned flags),
