@@ -5,10 +5,12 @@ Use it as `eval "$(baikal env)"`, before CMake first configures the project.
 
 import argparse
 import os
+import re
 import shlex
 
-from baikal.cuda import library
-from baikal.tools import nvcc
+from baikal.cuda import library, toolkit
+
+_LIBRARY_PATHS = ("LIBRARY_PATH", "CMAKE_LIBRARY_PATH", "LD_RUN_PATH", "LD_LIBRARY_PATH")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,17 +18,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    compiler = nvcc.toolkit().nvcc
-    # Both nvcc and a shell take double quotes.
-    flags = " ".join(f'-L"{flag[2:]}"' if " " in flag else flag for flag in library.link_flags())
+    top = toolkit.folder()
+    lib = top / "lib"
+    # LDFLAGS may go to g++ or to nvcc, and no way of quoting a linker's option suits both.
+    is_plain = re.fullmatch(r"[\w/.+-]+", str(lib))
+    search = f"-L{lib}" if is_plain else f'-L"{lib}"'
     settings = {
-        **library.prepend(os.environ, "PATH", compiler.parent),
-        "CUDACXX": str(compiler),
-        **library.prepend(os.environ, "NVCC_PREPEND_FLAGS", flags, " "),
+        "CUDA_HOME": str(top),
+        "CUDA_PATH": str(top),
+        "CUDACXX": str(top / "bin" / "nvcc"),
+        **library.prepend(os.environ, "PATH", top / "bin"),
         **library.prepend(os.environ, "CPATH", library.INCLUDE),
-        **library.prepend(os.environ, "LDFLAGS", flags, " "),
-        **library.prepend(os.environ, "LD_LIBRARY_PATH", library.folder()),
+        **library.prepend(os.environ, "NVCC_PREPEND_FLAGS", search, " "),  # for a build that names another nvcc
+        **library.prepend(os.environ, "LDFLAGS", f"{search} -Xlinker -rpath={lib}" if is_plain else search, " "),
     }
+    for name in _LIBRARY_PATHS:
+        settings |= library.prepend(os.environ, name, lib)
     for name, value in settings.items():
         print(f"export {name}={shlex.quote(value)}")
     return 0

@@ -42,7 +42,7 @@ _LIBRARIES = {
     RUNTIME: _Library(
         _SOURCES / "libcudart", "cuda*; __cuda*; baikal*", RUNTIME, ("libcudart.so", "libcudart_static.so", PRELOAD)
     ),
-    DRIVER_API: _Library(_SOURCES / "libcuda", "cu*"),
+    DRIVER_API: _Library(_SOURCES / "libcuda", "cu*", aliases=("libcuda.so",)),
 }
 
 
@@ -58,8 +58,9 @@ def folder() -> Path:
 
 
 def prepend(environment: Mapping[str, str], name: str, value: object, separator: str = os.pathsep) -> dict[str, str]:
-    """The setting that puts `value` before what the variable holds."""
-    return {name: separator.join(filter(None, (str(value), environment.get(name))))}
+    """The setting that puts `value` before what else the variable holds."""
+    rest = f"{separator}{environment.get(name, '')}{separator}".replace(f"{separator}{value}{separator}", separator)
+    return {name: separator.join(filter(None, (str(value), rest[1:-1])))}
 
 
 def link_flags() -> list[str]:

@@ -67,7 +67,7 @@ def _on_path() -> Toolkit | None:
         return None
     if not here:
         return None
-    top = Path(here[1]).resolve().parent
+    top = Path(here[1], "ptxas").resolve().parents[1]  # after `baikal env`, ours is a link to the real one
     libraries = [folder for folder in (top / "lib64", top / "lib") if (folder / "libcudadevrt.a").exists()]
     if not libraries or not (top / "include" / "cuda_runtime.h").exists():
         return None

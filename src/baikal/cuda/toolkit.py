@@ -1,0 +1,76 @@
+"""A CUDA toolkit for existing builds: NVIDIA's compiler and headers, with our libraries in place of theirs.
+
+Build folders and programs remember its path, so that depends only on which installation of Baikal made it. What it
+holds is brought up to date in place, a file at a time.
+"""
+
+import fcntl
+import os
+import shlex
+import sys
+from pathlib import Path
+
+import baikal
+from baikal.cuda import library, nvcc_wrapper
+from baikal.errors import BaikalError
+from baikal.tools import cache, nvcc
+
+_REPLACED = ("libcudart", "libcuda.", "stubs")
+
+_Entry = Path | bytes
+"""The target of a link, or the contents of an executable file."""
+
+
+def folder() -> Path:
+    """Has `bin`, `include`, `lib`, `lib64` and `nvvm`."""
+    top = cache.root() / "toolkit" / cache.digest([sys.prefix, baikal.__file__])
+    stamp, sources = top / ".made-from", [str(library.folder()), str(nvcc.toolkit().nvcc), Path(__file__)]
+    wanted = cache.digest(sources)
+    if stamp.exists() and stamp.read_text() == wanted:
+        return top
+    try:
+        top.mkdir(parents=True, exist_ok=True)
+        with top.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            for name, entry in _entries(top).items():
+                _replace(top / name, entry)
+            stamp.write_text(wanted)
+    except OSError as error:
+        raise BaikalError(f"cannot write to the cache {cache.root()}: {error.strerror}; set BAIKAL_CACHE") from None
+    return top
+
+
+def _entries(top: Path) -> dict[str, _Entry]:
+    theirs = nvcc.toolkit()
+    wrapper = [sys.executable, "-IS", nvcc_wrapper.__file__, theirs.nvcc, top, library.INCLUDE]
+    return {
+        "include": theirs.include,
+        "nvvm": theirs.nvcc.parents[1] / "nvvm",
+        "lib64": Path("lib"),
+        **{f"bin/{file.name}": file for file in theirs.nvcc.parent.iterdir()},
+        "bin/nvcc": _script(f'exec {shlex.join(map(str, wrapper))} "$@"'),
+        **{f"lib/{file.name}": file for file in theirs.lib.iterdir() if not file.name.startswith(_REPLACED)},
+        # Copies, since the cache drops a build that has not been asked for lately.
+        **{
+            f"lib/{file.name}": file.readlink() if file.is_symlink() else file.read_bytes()
+            for file in library.folder().glob("lib*")
+        },
+        "lib/libcudart_static.a": Path(library.RUNTIME),
+    }
+
+
+def _script(line: str) -> bytes:
+    return os.fsencode(f"#!/bin/sh\n{line}\n")
+
+
+def _replace(path: Path, entry: _Entry) -> None:
+    """A program that has the old file open keeps it, and none finds the name missing."""
+    path.parent.mkdir(exist_ok=True)
+    new = path.with_name(".new")
+    new.unlink(missing_ok=True)
+    if isinstance(entry, Path):
+        new.symlink_to(entry)
+    else:
+        new.write_bytes(entry)
+        new.chmod(0o755)
+    new.replace(path)
