@@ -14,6 +14,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / "bin" / "python"
+JUNIT = "build/junit.xml"
 
 
 def main(arguments):
@@ -63,11 +64,12 @@ def quietly(purpose, *command):
 def test(arguments):
     selection = [] if "--full" in arguments else ["-m", "not full"]
     rest = [argument for argument in arguments if argument != "--full"]
+    workers = [] if any(argument.startswith("--tx") for argument in rest) else ["--numprocesses=auto"]
     steps = {
         "ruff check": [],
         "ruff format": ["--check"],
         "mypy": [],
-        "pytest": ["--numprocesses=auto", "--dist=worksteal", *selection, *rest],
+        "pytest": [*workers, "--dist=worksteal", f"--junitxml={JUNIT}", *selection, *rest],
     }
     regression = [PYTHON, "-P", "-m", "baikal.tools.regression"]
     build_hash = subprocess.run(regression, stdout=subprocess.PIPE, text=True).stdout.strip()

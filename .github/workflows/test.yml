@@ -30,3 +30,8 @@ jobs:
           key: baikal-${{ runner.arch }}-${{ github.sha }}
           restore-keys: baikal-${{ runner.arch }}-
       - run: .ci/run ${{ inputs.full && '--full' || '' }}
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: junit
+          path: build/junit.xml

@@ -14,7 +14,7 @@ from baikal.arch.config import MEMORY_PORTS
 from baikal.arch.counters import COUNTERS, PortCounter
 from baikal.hdl.fabric import MemoryPort, PortCounters, bus, counters
 from cocotb_tests.fabric.memory import Memory
-from cocotb_tests.support import cycle, run_bench, start
+from cocotb_tests.support import cycle, run_bench, start, until
 
 MASTERS = 3
 PORT = 2
@@ -83,6 +83,7 @@ async def a_long_write_keeps_its_priority_to_its_end(dut):
     await start(dut)
     dut.bus_awready.value = dut.bus_wready.value = 1
     saturate(dut, "writers", (0, 2, None))
+    dut.writers1_awlen.value = 3
     beats, bursts = 0, collections.Counter()
     while bursts.total() < TURNS:
         dut.writers1_awvalid.value, dut.writers1_awpriority.value = (0, 0) if beats % 4 else (1, 2)
@@ -120,7 +121,10 @@ async def counters_agree_with_the_bus(dut):
     for _ in range(200):
         dut.select.value = random.randrange(COUNTERS)
         await RisingEdge(dut.clk)
-    dut.readers0_arvalid.value = dut.writers0_awvalid.value = dut.writers0_wvalid.value = 0
+    await until(dut, lambda: dut.readers0_arready.value)
+    dut.readers0_arvalid.value = 0
+    await until(dut, lambda: dut.writers0_awready.value)
+    dut.writers0_awvalid.value = dut.writers0_wvalid.value = 0
     await ClockCycles(dut.clk, 700)
     assert not memory.open and all(totals[counter] > 50 for counter in PortCounter)
     for port, counter in itertools.product(range(MEMORY_PORTS), PortCounter):

@@ -9,9 +9,12 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import NamedTuple
 
+import cocotb
 from cocotb.clock import Clock
 from cocotb.simtime import get_sim_time
 from cocotb.triggers import ClockCycles, RisingEdge, Timer
+
+from cocotb_tests.support import monitors
 
 PERIOD_NS = 4
 
@@ -34,7 +37,14 @@ def parameters():
 
 
 async def start(dut, reset_cycles=1):
-    """Clears every input, starts the clock and resets the design. Make drivers and monitors afterwards."""
+    """Resets the design, and from then on holds its AXI ports to the protocol. Make drivers and monitors afterwards."""
+    await reset(dut, reset_cycles)
+    for prefix in monitors.interfaces(port.name for port in ports()):
+        cocotb.start_soon(monitors.watch(dut, prefix))
+
+
+async def reset(dut, reset_cycles=1):
+    """Clears every input, starts the clock and resets the design."""
     dut.clk.value = 0
     dut.rst.value = 1
     for port in ports():

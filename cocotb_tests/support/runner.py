@@ -6,14 +6,15 @@ import pickle
 import subprocess
 import tempfile
 from pathlib import Path
+from xml.etree import ElementTree
 
 import cocotb
 from cocotb_tools import config as cocotb_config
-from cocotb_tools.check_results import get_results
 
 from baikal.hdl import emit
 from baikal.tools import cache, cosimulation, verilator
 from baikal.tools.verilog import to_verilog
+from cocotb_tests.support import monitors
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 DEFAULT_SEED = 1
@@ -25,8 +26,7 @@ def run_bench(component, bench_file, *, tests=None, optimise=0, **parameters):
     `tests` is a regular expression that picks some of them. `optimise` is g++'s level: raise it only for a bench that
     spends its time in the design rather than in Python. Registers and RAMs power up with random contents.
 
-    In the environment, BAIKAL_SEED sets the seed (a number, or `random`), BAIKAL_WAVES names an FST file to write, and
-    COCOTB_TEST_FILTER overrides `tests`.
+    pytest's `--seed` and `--waves` arrive as BAIKAL_SEED and BAIKAL_WAVES. COCOTB_TEST_FILTER overrides `tests`.
     """
     __tracebackhide__ = True
     chosen = os.environ.get("BAIKAL_SEED", DEFAULT_SEED)
@@ -45,19 +45,36 @@ def run_bench(component, bench_file, *, tests=None, optimise=0, **parameters):
         environment = _environment(Path(bench_file).resolve(), folder, seed, tests)
         status = subprocess.run(command, cwd=folder, env=environment, stdin=subprocess.DEVNULL).returncode
         assert (folder / "results.xml").exists(), f"the simulator ended with status {status}; BAIKAL_SEED={seed}"
-        ran, failed = get_results(folder / "results.xml")
-    assert ran, "no cocotb test was run"
-    assert not failed, f"{failed} of {ran} cocotb tests failed; BAIKAL_SEED={seed}"
+        _check_results(folder / "results.xml")
+
+
+def _check_results(path):
+    __tracebackhide__ = True
+    cases = list(ElementTree.parse(path).iter("testcase"))
+    failures = [
+        f"{case.get('name')}: {result.get('message')}"
+        for case in cases
+        for result in case
+        if result.tag in ("failure", "error")
+    ]
+    if not cases:
+        raise AssertionError("no cocotb test was run")
+    if failures:
+        raise AssertionError("\n".join([f"{len(failures)} of {len(cases)} cocotb tests failed", *failures]))
 
 
 def _build(component, port_names, optimise, waves):
     design = to_verilog(component, cosimulation.TOP, power_up_values=False, name_fields=waves)
+    watchers = monitors.bindings({port.name: len(port.value) for port in emit.ports(component)})
 
     def make(folder):
         (folder / "design.v").write_text(design)
-        cosimulation.build(folder / "bench", [folder / "design.v"], port_names, optimise=optimise, waves=waves)
+        (folder / "monitors.sv").write_text(watchers)
+        sources = [folder / "design.v", folder / "monitors.sv"]
+        cosimulation.build(folder / "bench", sources, port_names, optimise=optimise, waves=waves)
 
-    key = [design, cocotb.__version__, str(cocotb_config.libs_dir), repr((optimise, waves)), Path(verilator.__file__)]
+    key = [design + watchers, cocotb.__version__, str(cocotb_config.libs_dir), repr((optimise, waves))]
+    key.append(Path(verilator.__file__))
     return cache.cached("bench", key, make, doing="building the bench") / "bench"
 
 
@@ -68,6 +85,7 @@ def _environment(bench_file, folder, seed, tests):
         root, module = bench_file.parent, bench_file.stem
     return {
         "COCOTB_TRUST_INERTIAL_WRITES": "1",
+        "COCOTB_REWRITE_ASSERTION_FILES": "test_*.py */cocotb_tests/*.py",  # not every library's, which takes seconds
         **({"COCOTB_TEST_FILTER": tests} if tests else {}),
         **os.environ,
         "BAIKAL_BENCH": str(folder),

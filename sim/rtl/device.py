@@ -163,8 +163,10 @@ def open_device(
     """A core just out of reset, built first if need be, unless BAIKAL_SIMULATOR names a simulator.
 
     `waves` is an FST file to write, and `trace` a file for `trace.read`. Each needs a build of its own.
+    BAIKAL_WAVES stands in for `waves`.
     """
     seed = memory_seed(memory)
+    waves = waves or os.environ.get("BAIKAL_WAVES") or None
     for output in filter(None, (waves, trace)):
         open(output, "ab").close()  # fails now rather than after the build
     if chosen := os.environ.get("BAIKAL_SIMULATOR"):
