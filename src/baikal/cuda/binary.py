@@ -5,7 +5,7 @@ import struct
 from dataclasses import dataclass
 from pathlib import Path
 
-from baikal.cuda.library import RUNTIME
+from baikal.cuda.library import RUNTIME, RUNTIME_12
 from baikal.driver import fatbin
 from baikal.driver.errors import RefusalError
 from baikal.errors import BaikalError
@@ -35,10 +35,11 @@ class Binary:
 
     def check(self) -> None:
         """Raises an error that says how to build it, if it cannot run on Baikal."""
-        for library in self.libraries:
-            if library.startswith("libcudart.so") and library != RUNTIME:
-                raise BaikalError(f"{self.path} needs {library}, and Baikal has {RUNTIME}; build it with CUDA 13")
-        if self.has_static_runtime and RUNTIME not in self.libraries:
+        runtimes = [library for library in self.libraries if library.startswith("libcudart.so")]
+        for runtime in runtimes:
+            if runtime not in (RUNTIME, RUNTIME_12):
+                raise BaikalError(f"{self.path} needs {runtime}, which Baikal lacks; build it with CUDA 12 or 13")
+        if self.has_static_runtime and not runtimes:
             raise BaikalError(
                 f"{self.path} holds NVIDIA's static runtime, which works only with NVIDIA's driver; "
                 "link it with -cudart shared, or with `baikal nvcc`"

@@ -16,8 +16,12 @@ from baikal.errors import BaikalError
 from baikal.tools import cache, nvcc, process
 
 RUNTIME = "libcudart.so.13"
+RUNTIME_12 = "libcudart.so.12"
 DRIVER_API = "libcuda.so.1"
 PRELOAD = "libbaikal_runtime.so"
+PRELOAD_12 = "libbaikal_runtime12.so"
+COMPILERS = "libbaikal_compilers.so"
+"""If preloaded, it makes NVRTC and nvJitLink hand over PTX in place of cubins."""
 INCLUDE = Path(__file__).with_name("include")
 """Holds the headers of our own additions."""
 
@@ -33,6 +37,7 @@ class _Library(NamedTuple):
     """That of each symbol."""
     aliases: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()
+    more_sources: tuple[Path, ...] = ()
 
 
 _LIBRARIES = {
@@ -42,6 +47,15 @@ _LIBRARIES = {
     RUNTIME: _Library(
         _SOURCES / "libcudart", "cuda*; __cuda*; baikal*", RUNTIME, ("libcudart.so", "libcudart_static.so", PRELOAD)
     ),
+    RUNTIME_12: _Library(
+        _SOURCES / "libcudart",
+        "cuda*; __cuda*; baikal*",
+        RUNTIME_12,
+        (PRELOAD_12,),
+        flags=("-include", "libcudart12/names.h"),
+        more_sources=(_SOURCES / "libcudart12" / "entry_points.c",),
+    ),
+    COMPILERS: _Library(_SOURCES / "compilers", "nvrtc*; nvJitLink*"),
     DRIVER_API: _Library(_SOURCES / "libcuda", "cu*", aliases=("libcuda.so",)),
 }
 
@@ -79,7 +93,8 @@ def _build(into: Path, include: Path, header: str) -> None:
     for name, library in _LIBRARIES.items():
         (generated / f"{name}.map").write_text(f"{library.version} {{ global: {library.exports}; local: *; }};\n")
         # g++ forgets the language after each file.
-        sources = [word for source in sorted(library.sources.glob("*.c")) for word in ("-xc", source)]
+        files = (*sorted(library.sources.glob("*.c")), *library.more_sources)
+        sources = [word for source in files for word in ("-xc", source)]
         headers = ("-I.", "-I", _SOURCES, "-isystem", include, "-include", "prefixes.h")
         core = () if name == _CORE else ("-xnone", f"../{_CORE}", "-Wl,-rpath,$ORIGIN")
         options = f"-Wl,-soname,{name},--version-script={name}.map,-Bsymbolic,--as-needed,--no-undefined,-z,nodelete"

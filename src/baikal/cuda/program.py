@@ -19,11 +19,17 @@ _PR_SET_PDEATHSIG = 1
 
 
 def environment(socket_name: str, *, preload: bool) -> dict[str, str]:
+    """With `preload`, our runtime wins even over one that the program's RPATH leads to."""
+    compilers = str(library.folder() / library.COMPILERS)
+    preloaded = [library.COMPILERS if " " in compilers else compilers]  # a space would end the name
+    preloaded += [library.PRELOAD, library.PRELOAD_12] if preload else []
     return {
         **os.environ,
         SOCKET_VARIABLE: socket_name,
         **library.prepend(os.environ, "LD_LIBRARY_PATH", library.folder()),
-        **(library.prepend(os.environ, "LD_PRELOAD", library.PRELOAD) if preload else {}),
+        **library.prepend(os.environ, "LD_PRELOAD", os.pathsep.join(preloaded)),
+        # AddressSanitizer refuses to start after a preloaded library, lest that replace malloc.
+        **library.prepend(os.environ, "ASAN_OPTIONS", "verify_asan_link_order=0"),
     }
 
 

@@ -21,6 +21,7 @@ from baikal.ptx.library import (
     division,
     double,
     double_order,
+    grid,
     half,
     heap,
     integer,
@@ -43,7 +44,7 @@ PARTS = (
     *(integer, bits, division, video),
     *(single, approximate, half, double, double_order, convert),
     *(matrix, quad_pairs, wmma),
-    *(warp, asynchronous, atomics, textures, surfaces, output, heap),
+    *(warp, grid, asynchronous, atomics, textures, surfaces, output, heap),
 )
 """Importing a part registers its forms."""
 
