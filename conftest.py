@@ -12,6 +12,10 @@ import pytest
 DEFAULT_SEED = "1"
 WAVES = "failure.fst"
 
+# A test that names no device means the default, whatever the developer's shell has chosen.
+for name in ("BAIKAL_DEVICE", "BAIKAL_CONFIG"):
+    os.environ.pop(name, None)
+
 # A shell makes its background jobs ignore SIGINT. Their children inherit that, and some tests must interrupt theirs.
 if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
     signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -22,9 +22,10 @@ MAY_IMPORT = {
     "sim": {"errors", "arch", "hdl", "ptx", "tools", "driver"},
     "constraints": set(),
     "boards": {"errors", "arch", "hdl", "tools", "driver", "constraints"},
+    "host": {"errors", "arch", "tools", "driver", "cuda", "sim"},
     "benchmarks": {"errors", "arch", "ptx", "tools", "driver", "cuda", "sim"},
-    "cli": {"errors", "arch", "hdl", "ptx", "tools", "driver", "cuda", "sim", "boards", "benchmarks", "constraints"},
 }
+MAY_IMPORT["cli"] = set(MAY_IMPORT) - {"cores"}
 NEEDS_HDL = ("baikal.hdl", "baikal.tools.synth", "baikal.tools.verilog", "baikal.sim.rtl")
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from baikal.arch import registers
 from baikal.driver import kria
+from baikal.driver.holders import DeviceBusyError
 from baikal.driver.transport import DeviceLostError
 from baikal.errors import BaikalError
 
@@ -52,7 +53,7 @@ def _device() -> tuple[str, bool]:
             build = f"{registers.read_config(device.read)}, build {registers.BUILD_HASH.read(device.read):016x}"
             return f"{build}, at {device.measured_hertz / 1e6:.1f} MHz with {device.memory.size_bytes >> 20} MiB", False
     except (BaikalError, DeviceLostError) as error:
-        return str(error), not isinstance(error, kria.DeviceBusyError)
+        return str(error), not isinstance(error, DeviceBusyError)
 
 
 def _text(name: str) -> str:

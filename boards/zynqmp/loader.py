@@ -12,6 +12,7 @@ from typing import IO
 
 from baikal.boards.zynqmp import firmware
 from baikal.driver import kria
+from baikal.driver.holders import DeviceBusyError
 from baikal.errors import BaikalError
 
 _REMOTE_FOLDER = ".cache/baikal/firmware"
@@ -63,7 +64,7 @@ def _stop_device() -> None:
     """Unloading a design amid a transfer can wedge the PS's ports. One that cannot be opened is replaced regardless."""
     try:
         kria.Device().close()
-    except kria.DeviceBusyError:
+    except DeviceBusyError:
         raise
     except BaikalError:
         pass

@@ -126,7 +126,7 @@ class Fabric:
         self._clean = self._cache.copy()
         """What each cached line held when it was last clean."""
         self._lock, self._uio, self._closed = threading.Lock(), None, False
-        self._forwarder = threading.Thread(target=self._forward_interrupts)
+        self._forwarder = threading.Thread(target=self._forward_interrupts, daemon=True)
         self._armed = threading.Event()
         self._forwarder.start()
 

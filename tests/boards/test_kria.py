@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import json
 import os
 import re
@@ -14,14 +15,16 @@ from baikal import cli
 from baikal.arch import isa, registers
 from baikal.arch.config import PRESETS
 from baikal.boards.zynqmp import firmware, selftest
+from baikal.cuda import compiler, toolkit
 from baikal.driver import kria
 from baikal.sim.rtl import simulator
 from baikal.tools import sources, verilator, yosys
 from tests.boards.stand_in import Board
 from tests.boards.support import bit_file, script
-from tests.programs.running import build
+from tests.programs.running import build, command
 
 PROGRAMS = Path(__file__).parents[1] / "programs"
+MOODS = Path(__file__).parents[1] / "cli" / "programs" / "moods.cu"
 KERNEL = str(Path(selftest.__file__).with_suffix(".cu"))
 MANIFEST = firmware.Manifest("kv260", "tiny", sources.build_hash(), 200_000_000, 128 << 20)
 SHARING_MEMORY = [
@@ -138,9 +141,33 @@ def test_flash_names_a_dead_interrupt(board, package, baikal, monkeypatch):
 
 def test_device_in_use_is_neither_shared_nor_replaced(loaded, package, baikal):
     with contextlib.closing(kria.Device()):
-        for command in (["run", "true"], ["flash", package]):
-            assert baikal(*command) == (1, "", "baikal: the device is in use by another `baikal` command\n")
+        for words in (["run", "true"], ["flash", package]):  # `run` would wait for ever for its own process
+            status, output, errors = baikal(*words)
+            assert (status, output) == (1, "")
+            assert errors.startswith(f"baikal: the device is in use by process {os.getpid()}: ")
     assert loaded.commands() == ["xmutil loadapp baikal"]
+
+
+@pytest.mark.parametrize("first_is_direct", [False, pytest.param(True, marks=pytest.mark.full)])
+def test_two_drivers_take_turns(loaded, executable, tmp_path, first_is_direct):
+    """Each process has a stand-in of its own, on the same files."""
+    (tmp_path / "sitecustomize.py").write_text(
+        "from pathlib import Path\nfrom baikal.driver import kria\nfrom tests.boards.stand_in import Board\n"
+        f"kria.linux = Board(Path({str(loaded.root)!r}), {str(executable)!r})\n"
+    )
+    paths = {"PYTHONPATH": f"{tmp_path}:{Path(__file__).parents[2]}", "LD_LIBRARY_PATH": str(toolkit.folder() / "lib")}
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    start = functools.partial(subprocess.Popen, env=os.environ | paths, text=True, **pipes)
+    ways = [command("run"), []][:: -1 if first_is_direct else 1]
+    moods = compiler.build(MOODS)
+    with start([*ways[0], moods, "pause"]) as first:
+        assert first.stdout.readline() == "paused\n"
+        with start([*ways[1], moods, "work"]) as second:
+            told = second.stderr.readline()
+            first.stdin.close()
+            assert second.communicate()[0] == "7\ncudaSuccess\n"
+    assert re.fullmatch(rf"baikal: the device is in use by process {first.pid}: .*; waiting\n", told)
+    assert (first.returncode, second.returncode) == (0, 0)
 
 
 def test_board_is_the_default_device_and_decides_the_configuration(loaded, baikal):

@@ -6,6 +6,8 @@ import errno
 import os
 import select
 import struct
+import subprocess
+import types
 from pathlib import Path
 
 import pytest
@@ -16,6 +18,7 @@ from baikal.driver import vfio
 from baikal.driver import vfio_abi as abi
 from baikal.driver.transport import DeviceLostError
 from baikal.errors import BaikalError
+from baikal.host import devices
 from baikal.tools import process
 
 ADDRESS = "0000:01:00.0"
@@ -193,7 +196,7 @@ MISHAPS = {
     "several cards; set BAIKAL_PCI_ADDRESS": lambda kernel: kernel.add_card(kernel.root, "0000:02:00.0"),
     "has no IOMMU": lambda kernel: (kernel.card / "iommu_group").unlink(),
     "is not bound to vfio-pci": lambda kernel: (kernel.card / "driver").unlink(),
-    "another process has the card": lambda kernel: kernel.failures.update({"7": errno.EBUSY}),
+    "the device is in use by another user's process": lambda kernel: kernel.failures.update({"7": errno.EBUSY}),
     "have root give it to you": lambda kernel: kernel.failures.update({"7": errno.EACCES}),
     "IOMMU group 7 holds other devices": lambda kernel: setattr(kernel, "viable", False),
     "cannot pin 512 MiB .*ulimit -l": lambda kernel: kernel.failures.update({abi.IOMMU_MAP_DMA: errno.ENOMEM}),
@@ -208,6 +211,24 @@ def test_each_mishap_is_named_and_leaves_nothing_open(kernel, message):
         vfio.open_device()
     assert kernel.all_closed()
     assert not kernel.command & 4
+
+
+def test_a_second_driver_waits_for_the_card_and_names_its_holder(kernel, monkeypatch, capsys):
+    def wait(_):
+        assert kernel.all_closed()
+        kernel.opened.clear()
+        if told := capsys.readouterr().err:
+            messages.append(told)
+            kernel.failures.clear()
+
+    messages, kernel.failures["7"] = [], errno.EBUSY
+    monkeypatch.setattr(devices, "time", types.SimpleNamespace(sleep=wait))
+    with (kernel.root / "dev/vfio/7").open() as group:
+        holder = subprocess.Popen(["cat", "-", "/dev/null"], stdin=subprocess.PIPE, pass_fds=[group.fileno()])
+    with holder:
+        devices.open_in_turn("pcie", None).close()
+    assert messages == [f"baikal: the device is in use by process {holder.pid}: cat - /dev/null; waiting\n"]
+    assert kernel.all_closed()
 
 
 def test_another_design_is_not_written_to(kernel):

@@ -1,34 +1,43 @@
-"""`baikal nvcc` and `baikal env` make an ordinary build link against our runtime."""
+"""`baikal nvcc` and `baikal env` make an ordinary build link against our runtime, and its programs run anywhere."""
 
 import os
 import shlex
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from baikal.cuda import library
 from tests.programs.running import baikal, command, on_model
 
-MAIN = """
-#include <cstdio>
-extern __device__ int base;
-__device__ int triple(int);
-__global__ void show(int n) { printf("%d\\n", triple(n) + base); }
-int main() { show<<<1, 1>>>(5); return cudaDeviceSynchronize(); }
-"""
-PART = "__device__ int base = 100; __device__ int triple(int n) { return 3 * n; }\n"
+PROJECTS = Path(__file__).with_name("projects")
+EVAL = f'eval "$({shlex.join(command("env"))})"'
+PRINTED = {"separable": "115\n", "shared": "Baikal tiny\n", "archive": "Baikal tiny\n"}
 
 
-def test_nvcc_links_objects_that_call_each_other(tmp_path):
-    (tmp_path / "main.cu").write_text(MAIN)
-    (tmp_path / "part.cu").write_text(PART)
-    assert baikal("nvcc", "-rdc=true", "main.cu", "part.cu", cwd=tmp_path).returncode == 0
-    assert on_model(tmp_path / "a.out").stdout == "115\n"
+@pytest.fixture
+def project(tmp_path):
+    return shutil.copytree(PROJECTS, tmp_path / "project")
 
-    alone = subprocess.run(tmp_path / "a.out", env={}, capture_output=True, text=True)
-    assert alone.returncode
-    assert alone.stderr == "baikal: no device; start this program with `baikal run`\n"
+
+def shell(script, folder=None, **environment):
+    result = subprocess.run(["sh", "-c", script], cwd=folder, env=os.environ | environment, capture_output=True)
+    assert result.returncode == 0, (result.stdout + result.stderr).decode()
+    return result.stdout.decode()
+
+
+def alone(program):
+    """What it prints when started directly, without the variables that it was built with."""
+    environment = {"PATH": os.environ["PATH"], "BAIKAL_DEVICE": "model", "BAIKAL_CONFIG": "tiny"}
+    result = subprocess.run(program, env=environment, capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (0, "")
+    return result.stdout
+
+
+def test_nvcc_links_objects_that_call_each_other(project):
+    assert baikal("nvcc", "-rdc=true", "main.cu", "part.cu", cwd=project).returncode == 0
+    assert on_model(project / "a.out").stdout == alone(project / "a.out") == "115\n"
 
 
 def test_nvcc_passes_on_the_compilers_failure(tmp_path):
@@ -37,24 +46,42 @@ def test_nvcc_passes_on_the_compilers_failure(tmp_path):
     assert "absent.cu: No such file" in result.stderr
 
 
-def test_env_serves_a_plain_nvcc_command_from_a_cache_with_a_space(tmp_path):
-    (tmp_path / "main.cu").write_text(MAIN.replace("extern __device__ int base;", PART))
-    spaced = tmp_path / "мой кэш"
-    spaced.symlink_to(library.folder().parents[1])
-    script = f'eval "$({shlex.join(command("env"))})" && nvcc main.cu -o main'
-    subprocess.run(["sh", "-c", script], cwd=tmp_path, env={**os.environ, "BAIKAL_CACHE": str(spaced)}, check=True)
-    assert on_model(tmp_path / "main", BAIKAL_CACHE=spaced).stdout == "115\n"
+def test_env_may_be_evaluated_twice_and_keeps_what_was_set():
+    show = "env | grep -v ^_= | sort"
+    once, twice = shell(f"{EVAL}; {show}; echo =====; {EVAL}; {show}", LDFLAGS="-s -lm").split("=====\n")
+    assert once == twice
+    assert " -s -lm\n" in once
+    assert "BAIKAL_DEVICE" not in once
+
+
+def test_env_chooses_the_device():
+    exports = baikal("env", "--device", "model", "--config", "tiny, lanes=8").stdout
+    assert shell(f'{exports} echo "$BAIKAL_DEVICE $BAIKAL_CONFIG"') == "model tiny,lanes=8\n"
+
+
+def test_env_serves_a_plain_nvcc_command_from_a_cache_with_a_space(project):
+    spaced = project / "мой кэш"
+    spaced.mkdir()
+    for kind in ("runtime", "nvcc", "model"):
+        (library.folder().parents[1] / kind).mkdir(exist_ok=True)
+        (spaced / kind).symlink_to(library.folder().parents[1] / kind)
+    shell(f"{EVAL} && nvcc query.c -o query", project, BAIKAL_CACHE=str(spaced))
+    assert alone(project / "query") == PRINTED["shared"]
+
+    shutil.rmtree(spaced / "toolkit")
+    assert on_model("true", BAIKAL_CACHE=spaced).returncode == 0
+    assert alone(project / "query") == PRINTED["shared"], "any run makes the toolkit again, where it was"
 
 
 @pytest.mark.full
-@pytest.mark.skipif(not shutil.which("cmake"), reason="CMake is not installed")
-def test_env_serves_an_unchanged_cmake_project(tmp_path):
-    (tmp_path / "main.cu").write_text(MAIN)
-    (tmp_path / "part.cu").write_text(PART)
-    (tmp_path / "CMakeLists.txt").write_text(
-        "cmake_minimum_required(VERSION 3.18)\nproject(show CXX CUDA)\n"
-        "set(CMAKE_CUDA_SEPARABLE_COMPILATION ON)\nadd_executable(main main.cu part.cu)\n"
-    )
-    script = f'eval "$({shlex.join(command("env"))})" && cmake -B build && cmake --build build'
-    subprocess.run(["sh", "-c", script], cwd=tmp_path, check=True)
-    assert on_model(tmp_path / "build" / "main").stdout == "115\n"
+def test_env_serves_an_unchanged_makefile(project):
+    shell(f"{EVAL} && make", project)
+    assert {name: alone(project / name) for name in PRINTED} == PRINTED
+
+
+@pytest.mark.full
+@pytest.mark.skipif(not shutil.which("cmake"), reason="needs CMake: apt install cmake")
+def test_env_serves_an_unchanged_cmake_project(project):
+    shell(f"{EVAL} && cmake -B build", project, BAIKAL_DEVICE="model")
+    shell("cmake --build build", project)
+    assert {name: alone(project / "build" / name) for name in PRINTED} == PRINTED

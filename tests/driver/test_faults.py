@@ -9,10 +9,10 @@ import pytest
 from baikal import cli
 from baikal.arch.isa import INSTRUCTION_BYTES
 from baikal.arch.pages import LARGE_PAGE_BYTES
-from baikal.cli.run import MEMORY_BYTES
 from baikal.cuda import compiler
 from baikal.driver.modules import Modules
 from baikal.driver.page_table import PageTable
+from baikal.host.devices import MEMORY_BYTES
 from tests.programs.running import baikal, messages
 
 SOURCE = Path(__file__).with_name("programs") / "faults.cu"

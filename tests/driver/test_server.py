@@ -40,7 +40,7 @@ def connect():
             """The socket, or None if the driver has not given it device memory."""
             peer = stack.enter_context(socket.socket(socket.AF_UNIX))
             peer.connect(f"\0{server.socket_name}")
-            _, files, _, _ = socket.recv_fds(peer, 1, 1)
+            _, files, _, _ = socket.recv_fds(peer, 64, 1)
             for file in files:
                 os.close(file)
             return peer if files else None

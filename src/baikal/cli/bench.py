@@ -33,6 +33,7 @@ def main(args: argparse.Namespace) -> int:
         raise BaikalError(f"there is no benchmark {unknown[0]!r}; choose from {', '.join(suite.BENCHMARKS)}")
     for output in filter(None, (args.json, args.plot)):
         options.check_output(output)
+    options.settle_device(args)
     settings = ["--device", args.device, *(["--config", str(args.config)] if args.config else [])]
 
     figures, complaints = [], []

@@ -6,7 +6,7 @@ import signal
 import sys
 from pathlib import Path
 
-from baikal.cli import run
+from baikal.cli import options, run
 from baikal.cuda import binary, program
 from baikal.driver.debugging.console import Console, Quit
 from baikal.driver.debugging.target import Target
@@ -19,10 +19,11 @@ from baikal.driver.session import Shared
 from baikal.driver.statistics import Statistics
 from baikal.driver.transport import DeviceLostError
 from baikal.errors import BaikalError
+from baikal.host import devices
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    run.add_device_arguments(parser)
+    options.add_device(parser)
     add = parser.add_argument
     add("-x", "--command", dest="script", action="append", type=Path, metavar="FILE", help="run this file's commands")
     add("-ex", "--eval-command", dest="script", action="append", metavar="COMMAND", help="run this command")
@@ -33,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
+    options.settle_device(args)
     if args.device == "model":
         raise BaikalError("debug needs the RTL or hardware: the model has no debug registers")
     parts = (part.read_text(errors="replace") if isinstance(part, Path) else part for part in args.script or ())
@@ -44,7 +46,7 @@ def main(args: argparse.Namespace) -> int:
             import readline  # noqa: F401 (it gives `input` history and editing)
 
     try:
-        with contextlib.closing(run.open_device(args)) as transport:
+        with contextlib.closing(devices.open_in_turn(args.device, args.config)) as transport:
             device, log = Device(transport), Log()
             Snapshots(device)  # starts the counts, for `smi`
             queue, console = (

@@ -1,6 +1,7 @@
 """Prints the `export` lines that make an unchanged Make or CMake project link against Baikal's runtime.
 
-Use it as `eval "$(baikal env)"`, before CMake first configures the project.
+Use it as `eval "$(baikal env)"`, before CMake first configures the project. The options choose the device of
+programs that are started in that shell.
 """
 
 import argparse
@@ -8,13 +9,15 @@ import os
 import re
 import shlex
 
+from baikal.cli import options
 from baikal.cuda import library, toolkit
+from baikal.host import devices
 
 _LIBRARY_PATHS = ("LIBRARY_PATH", "CMAKE_LIBRARY_PATH", "LD_RUN_PATH", "LD_LIBRARY_PATH")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    pass
+    options.add_device(parser)
 
 
 def main(args: argparse.Namespace) -> int:
@@ -34,6 +37,8 @@ def main(args: argparse.Namespace) -> int:
     }
     for name in _LIBRARY_PATHS:
         settings |= library.prepend(os.environ, name, lib)
+    chosen = {devices.KIND_VARIABLE: args.device, devices.CONFIG_VARIABLE: args.config}
+    settings |= {name: str(value) for name, value in chosen.items() if value}
     for name, value in settings.items():
         print(f"export {name}={shlex.quote(value)}")
     return 0

@@ -6,11 +6,28 @@ from pathlib import Path
 
 from baikal.arch import pcie
 from baikal.arch.config import DEFAULT_PRESET, PRESETS, Config, ConfigError
+from baikal.host import devices
+
+
+def add_device(parser: argparse.ArgumentParser) -> None:
+    """`--device` and `--config`. Each is None if it is not given, until `settle_device`."""
+    parser.add_argument(
+        "--device",
+        choices=devices.KINDS,
+        metavar="|".join(devices.KINDS),
+        help="the Verilated hardware, the much faster functional model, the RTL behind a simulated PCIe root complex, "
+        f"this board, or a PCIe card (default: ${devices.KIND_VARIABLE}, else the board when on one, else rtl)",
+    )
+    add_config(parser, default=None)
+
+
+def settle_device(args: argparse.Namespace) -> None:
+    args.device, args.config = args.device or devices.default_kind(), args.config or devices.default_config()
 
 
 def add_config(parser: argparse.ArgumentParser, default: str | None = DEFAULT_PRESET) -> None:
     """With no `default`, a board decides."""
-    otherwise = default or f"the board's, or {DEFAULT_PRESET}"
+    otherwise = default or f"${devices.CONFIG_VARIABLE}, else the board's, else {DEFAULT_PRESET}"
     parser.add_argument(
         "--config",
         type=_config,

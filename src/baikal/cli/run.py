@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import importlib
 import json
 import os
 import re
@@ -11,41 +10,22 @@ import signal
 from pathlib import Path
 
 from baikal.arch import pcie, registers
-from baikal.arch.config import DEFAULT_PRESET, PRESETS
 from baikal.cli import options, watching
-from baikal.cuda import binary, compiler, program
-from baikal.driver import kria, vfio
+from baikal.cuda import binary, compiler, program, toolkit
 from baikal.driver.device import Device
 from baikal.driver.errors import Log
 from baikal.driver.queue import Queue
 from baikal.driver.server import Server
 from baikal.driver.session import Shared
 from baikal.driver.statistics import Statistics
-from baikal.driver.transport import DeviceLostError, Transport
+from baikal.driver.transport import DeviceLostError
 from baikal.errors import BaikalError
+from baikal.host import devices
 from baikal.tools import cache
-
-MEMORY_BYTES = 1 << 30
-"""Of a simulated device. Only what is touched takes any of the host's."""
-
-_SIMULATORS = {"rtl": "rtl", "model": "model", "pcie-sim": "pcie"}
-_HARDWARE = {"board": kria, "pcie": vfio}
-
-
-def add_device_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--device",
-        choices=(*_SIMULATORS, *_HARDWARE),
-        default="board" if kria.is_board() else "rtl",
-        metavar="rtl|model|pcie-sim|board|pcie",
-        help="the Verilated hardware, the much faster functional model, the RTL behind a simulated PCIe root complex, "
-        "this board, or a PCIe card (default: %(default)s)",
-    )
-    options.add_config(parser, default=None)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_device_arguments(parser)
+    options.add_device(parser)
     parser.add_argument(
         "--memory",
         type=_memory,
@@ -63,18 +43,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
+    options.settle_device(args)
     _check_options(args)
     executable = binary.read(find(args.program))
     executable.check()
     for output in watching.outputs(args):
         _check_output(output, args.program)
+    with contextlib.suppress(BaikalError):  # a read-only cache still serves
+        toolkit.folder()  # programs that are started directly get the runtime that this run has built
 
     log, statistics = Log(), Statistics(detailed=bool(args.stats))
     settings = {"memory": args.memory, "waves": args.waves, "wave_cycles": watching.wave_cycles(args)}
     try:
-        with contextlib.closing(open_device(args, **settings)) as transport:
+        with contextlib.closing(devices.open_in_turn(args.device, args.config, **settings)) as transport:
             device = Device(transport)
-            earlier = device.read(registers.CYCLES) if args.device in _HARDWARE else 0  # it counts from its loading
+            earlier = device.read(registers.CYCLES) if args.device in devices.HARDWARE else 0  # since loading
             queue = Queue(device, log, statistics, args.watchdog)
             watchers = watching.Watchers(args, device)
             queue.observers += watchers.observers
@@ -106,14 +89,6 @@ def _serve(shared: Shared, executable: binary.Binary, args: argparse.Namespace) 
         with program.running(executable.path, [args.program, *args.arguments], variables) as (process, ended):
             server.serve(until=ended)
     return process.returncode
-
-
-def open_device(args: argparse.Namespace, **for_rtl: object) -> Transport:
-    if args.device in _HARDWARE:
-        return _HARDWARE[args.device].open_device(args.config)
-    simulator = importlib.import_module(f"baikal.sim.{_SIMULATORS[args.device]}")
-    settings = for_rtl if args.device == "rtl" else {}
-    return simulator.open_device(args.config or PRESETS[DEFAULT_PRESET], memory_bytes=MEMORY_BYTES, **settings)
 
 
 def find(name: str) -> Path:

@@ -1,6 +1,6 @@
 """Shows the device: what it is, how much of it is in use, and by which program.
 
-It asks each of your running `baikal run` commands. If there is none, it opens the device as `run` would.
+It asks each of your running drivers. If there is none, it opens the device as `run` would.
 """
 
 import argparse
@@ -12,39 +12,41 @@ import time
 from collections.abc import Iterator
 
 from baikal import cli
-from baikal.cli import run
+from baikal.cli import options
 from baikal.driver import status
 from baikal.driver.device import MIB, Device
 from baikal.driver.lines import printable
 from baikal.driver.status import Status
 from baikal.driver.transport import DeviceLostError
 from baikal.errors import BaikalError
+from baikal.host import devices
 
 _MEASURING_SECONDS = 0.2
 _CLEAR_SCREEN = "\x1b[H\x1b[2J"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    run.add_device_arguments(parser)
+    options.add_device(parser)
     parser.add_argument("--json", action="store_true", help="print one line of JSON")
     parser.add_argument("-l", "--loop", type=_seconds, metavar="SECONDS", help="refresh until interrupted")
 
 
 def main(args: argparse.Namespace) -> int:
+    options.settle_device(args)
     idle: Status | None = None
     before, pause = status.ask_drivers(), _MEASURING_SECONDS
     while True:
         time.sleep(pause if before or idle else 0)
         if now := status.ask_drivers():
-            devices = [answer and _with_utilisation(answer, before.get(name)) for name, answer in now.items()]
+            found = [answer and _with_utilisation(answer, before.get(name)) for name, answer in now.items()]
         else:
             # Only once: while `smi` has a board open, no program can start on it.
-            devices = [idle := idle or _idle_device(args)]
+            found = [idle := idle or _idle_device(args)]
         if args.json:
-            print(json.dumps({"devices": [each for each in devices if each], "unanswered": devices.count(None)}))
+            print(json.dumps({"devices": [each for each in found if each], "unanswered": found.count(None)}))
         else:
             clear = _CLEAR_SCREEN if args.loop and sys.stdout.isatty() else ""
-            print(clear + "\n\n".join("\n".join(_lines(each)) for each in devices), end="\n\n" if args.loop else "\n")
+            print(clear + "\n\n".join("\n".join(_lines(each)) for each in found), end="\n\n" if args.loop else "\n")
         if not args.loop:
             return 0
         sys.stdout.flush()
@@ -58,7 +60,7 @@ def script() -> int:
 
 def _idle_device(args: argparse.Namespace) -> Status:
     try:
-        with contextlib.closing(run.open_device(args)) as transport:
+        with contextlib.closing(devices.open_now(args.device, args.config)) as transport:
             return _with_utilisation(status.describe(Device(transport), args.device), None)
     except DeviceLostError as error:
         raise BaikalError(str(error)) from None

@@ -21,13 +21,15 @@ _CONSTANTS = {
         "MAX_GRID_X",
         "MAX_GRID_YZ",
         "INTERNAL_STREAM",
+        "INHERITED_SOCKET",
     ),
 }
 
 
 def protocol_header() -> str:
     """For each request `driver_NAME`, which waits for the reply; for those without results also `post_NAME`."""
-    lines = ["#pragma once", '#include "connection.h"', f'#define SOCKET_VARIABLE "{protocol.SOCKET_VARIABLE}"']
+    lines = ["#pragma once", '#include "connection.h"']
+    lines += [f'#define {name} "{getattr(protocol, name)}"' for name in ("SOCKET_VARIABLE", "STARTER", "VERSION")]
     lines += [f"#define {name} {getattr(module, name)}ul" for module, names in _CONSTANTS.items() for name in names]
     lines += [f"#define KIND_{kind.name} {kind.value}" for kind in protocol.Kind]
     for number, request in enumerate(protocol.REQUESTS):

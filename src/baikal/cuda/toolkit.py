@@ -12,6 +12,7 @@ from pathlib import Path
 
 import baikal
 from baikal.cuda import library, nvcc_wrapper
+from baikal.driver import holders, protocol
 from baikal.errors import BaikalError
 from baikal.tools import cache, nvcc
 
@@ -43,6 +44,7 @@ def folder() -> Path:
 def _entries(top: Path) -> dict[str, _Entry]:
     theirs = nvcc.toolkit()
     wrapper = [sys.executable, "-IS", nvcc_wrapper.__file__, theirs.nvcc, top, library.INCLUDE]
+    driver = f'{shlex.quote(sys.executable)} -P -m baikal.host.direct "$1" {holders.ON_BEHALF} "$2"'
     return {
         "include": theirs.include,
         "nvvm": theirs.nvcc.parents[1] / "nvvm",
@@ -56,11 +58,14 @@ def _entries(top: Path) -> dict[str, _Entry]:
             for file in library.folder().glob("lib*")
         },
         "lib/libcudart_static.a": Path(library.RUNTIME),
+        f"lib/{protocol.STARTER}": _script(
+            "unset LD_PRELOAD PYTHONHOME", f"BAIKAL_CACHE={shlex.quote(str(cache.root()))} {driver} &"
+        ),
     }
 
 
-def _script(line: str) -> bytes:
-    return os.fsencode(f"#!/bin/sh\n{line}\n")
+def _script(*lines: str) -> bytes:
+    return os.fsencode("".join(f"{line}\n" for line in ("#!/bin/sh", *lines)))
 
 
 def _replace(path: Path, entry: _Entry) -> None:

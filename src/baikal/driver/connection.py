@@ -37,8 +37,8 @@ class Connection:
         self._deferred = Error.SUCCESS
         """The failure of a posted request, which the next synchronisation reports."""
         with contextlib.suppress(ConnectionError):
-            memory = shared.device.memory
-            socket.send_fds(peer, [b"\0"], [memory.fd, memory.cached_fd, self._session.home.fd], socket.MSG_NOSIGNAL)
+            files = shared.device.memory.fd, shared.device.memory.cached_fd, self._session.home.fd
+            socket.send_fds(peer, [protocol.VERSION.encode(), b"\0"], files, socket.MSG_NOSIGNAL)
 
     @property
     def is_blocked(self) -> bool:

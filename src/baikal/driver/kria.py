@@ -14,6 +14,7 @@ from typing import Any
 
 from baikal.arch import registers
 from baikal.arch.config import Config
+from baikal.driver.holders import DeviceBusyError
 from baikal.driver.identity import check_identity
 from baikal.driver.restart import restart
 from baikal.driver.transport import DeviceMemory
@@ -26,10 +27,6 @@ CLOCK_TOLERANCE = 0.02
 
 _MEASURING_SECONDS = 0.01
 _TO_DEVICE, _FROM_DEVICE = 1, 2
-
-
-class DeviceBusyError(BaikalError):
-    """Another process has the device."""
 
 
 class Linux:
@@ -109,7 +106,8 @@ class Device:
             try:
                 fcntl.flock(self._fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
-                raise DeviceBusyError("the device is in use by another `baikal` command") from None
+                raise DeviceBusyError(files.registers) from None
+            resources.callback(fcntl.flock, self._fd, fcntl.LOCK_UN)  # the mapping would keep the lock
             self._words = linux.map_registers(self._fd)
             check_identity(self.read)  # before anything is written to what may be another design
             self.clock_hertz = int.from_bytes(files.clock.read_bytes())

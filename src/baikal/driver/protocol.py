@@ -6,14 +6,22 @@ likewise. Just before a reply may come text for the program to print, tagged wit
 """
 
 import enum
+import hashlib
 import re
 import struct
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 SOCKET_VARIABLE = "BAIKAL_SOCKET"
-"""Holds the name of the driver's socket, in Linux's abstract namespace. A new connection is sent the memory's files."""
+"""Holds the name of the driver's socket, in Linux's abstract namespace."""
+STARTER = "baikal-driver"
+"""Without that variable, the library runs this script, which lies beside it, with its `VERSION` and process id."""
+INHERITED_SOCKET = 3
+"""The file descriptor by which a driver that was started so reaches its program."""
+VERSION = hashlib.sha256(Path(__file__).read_bytes()).hexdigest()[:16]
+"""A new connection is sent this and a zero, with the memory's files."""
 
 HEADER = struct.Struct("<QQII")
 """Bytes that follow, and the tag. Then in a request its number and the thread's; in a reply its status, and the

@@ -43,12 +43,22 @@ class Server:
         self._status = status.Listener(lambda: self._describe(device_name)) if device_name else None
         self._next_tick = 0.0
 
-    def serve(self, until: int) -> None:
-        """Returns when the file descriptor `until` becomes readable."""
+    def admit(self, peer: socket.socket) -> None:
+        """Gives the program at the other end a context, if it is our user's."""
+        pid, user, _ = _CREDENTIALS.unpack(peer.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size))
+        if user == os.geteuid():
+            self._programs[peer.fileno()] = {"name": _program_name(pid), "pid": pid}
+            self._connections[peer.fileno()] = Connection(self._shared, peer, _program_name(pid))
+        else:
+            peer.close()
+
+    def serve(self, until: int | None = None) -> None:
+        """Returns when the file descriptor `until` becomes readable or, without one, when no program is left."""
         queue, interrupt = self._shared.queue, self._shared.device.transport.fileno()
         asking = [self._status.socket.fileno()] if self._status else []
-        while True:
-            events = self._wait(until, interrupt, self._listener.fileno(), *asking)
+        ending = [] if until is None else [until]
+        while ending or self._connections:
+            events = self._wait(*ending, interrupt, self._listener.fileno(), *asking)
             if interrupt in events:
                 queue.serve_interrupt()
             for descriptor, connection in list(self._connections.items()):
@@ -57,7 +67,7 @@ class Server:
             if until in events:
                 return
             if self._listener.fileno() in events:
-                self._accept()
+                self.admit(self._listener.accept()[0])
             queue.flush()
             if self._status and asking[0] in events:
                 self._status.answer()
@@ -113,15 +123,6 @@ class Server:
         queue = self._shared.queue
         seconds = TICK_SECONDS if queue.observers else _WATCH_SECONDS if self._on_terminal else 0
         return dict(poll.poll(1000 * seconds if seconds and queue.running else None))
-
-    def _accept(self) -> None:
-        peer, _ = self._listener.accept()
-        pid, user, _ = _CREDENTIALS.unpack(peer.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size))
-        if user == os.geteuid():
-            self._programs[peer.fileno()] = {"name": _program_name(pid), "pid": pid}
-            self._connections[peer.fileno()] = Connection(self._shared, peer, _program_name(pid))
-        else:
-            peer.close()
 
 
 def _program_name(pid: int) -> str:

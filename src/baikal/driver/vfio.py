@@ -18,6 +18,7 @@ from typing import Any
 from baikal.arch import pcie, registers
 from baikal.arch.config import Config
 from baikal.driver import vfio_abi as abi
+from baikal.driver.holders import DeviceBusyError
 from baikal.driver.identity import check_identity
 from baikal.driver.restart import restart
 from baikal.driver.transport import DeviceLostError, DeviceMemory
@@ -226,7 +227,9 @@ def _open(path: Path, resources: contextlib.ExitStack) -> int:
     try:
         fd = linux.open(path, os.O_RDWR)
     except OSError as error:
-        advice = {errno.EBUSY: "; another process has the card", errno.EACCES: "; have root give it to you with chown"}
-        raise BaikalError(f"cannot open {path}: {error.strerror}{advice.get(error.errno or 0, '')}") from None
+        if error.errno == errno.EBUSY:
+            raise DeviceBusyError(path) from None
+        advice = "; have root give it to you with chown" if error.errno == errno.EACCES else ""
+        raise BaikalError(f"cannot open {path}: {error.strerror}{advice}") from None
     resources.callback(os.close, fd)
     return fd

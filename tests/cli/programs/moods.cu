@@ -67,7 +67,11 @@ int main(int, char **argv) {
         chatter<<<1, 1>>>(100);
     } else if (mood == "fork") {
         if (!fork()) return show(cudaMalloc(&device, 4)), 0;
-        wait(nullptr);
+        while (wait(nullptr) > 0) {}
+    } else if (mood == "pause") {
+        std::puts("paused");
+        std::fflush(stdout);
+        std::getchar();
     } else if (mood == "curious") {
         size_t room, offset, size;
         cudaOccupancyAvailableDynamicSMemPerBlock(&room, store, 3, 64);

@@ -4,12 +4,12 @@ CUDA_HOME ?= /usr/local/cuda
 NVCC := $(CUDA_PATH)/bin/nvcc
 GENCODE := -gencode arch=compute_80,code=sm_80
 
-all: by_nvcc shared archive
+all: separable shared archive
 
 %.o: %.cu
 	$(NVCC) $(GENCODE) -dc $< -o $@
 
-by_nvcc: main.o part.o
+separable: main.o part.o
 	$(NVCC) $(GENCODE) $(LDFLAGS) $^ -o $@
 
 shared: query.c

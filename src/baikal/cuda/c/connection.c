@@ -8,7 +8,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "protocol.h"
@@ -159,28 +158,23 @@ cudaError_t call(Request request, uint64_t *results, size_t count, Bytes *rest) 
     return reply.header.code;
 }
 
-static bool open_socket(const char *name) {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    struct ucred peer;
-    size_t length = strnlen(name, sizeof address.sun_path - 1);
-    memcpy(address.sun_path + 1, name, length);
-    driver = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    return !connect(driver, (struct sockaddr *)&address, offsetof(struct sockaddr_un, sun_path) + 1 + length) &&
-           !getsockopt(driver, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) && peer.uid == geteuid();
-}
-
-static bool receive_device_memory(void) {
+// The driver's version, with the files of device memory.
+static const char *receive_greeting(void) {
     int files[3];
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof files)];
-    struct iovec greeting = {&(char){0}, 1};
+    char version[sizeof VERSION] = "";
+    struct iovec greeting = {version, sizeof version};
     struct msghdr message = {
         .msg_iov = &greeting, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
-    if (TEMP_FAILURE_RETRY(recvmsg(driver, &message, MSG_CMSG_CLOEXEC)) <= 0 || !CMSG_FIRSTHDR(&message)) return false;
+    if (TEMP_FAILURE_RETRY(recvmsg(driver, &message, MSG_CMSG_CLOEXEC)) <= 0 || !CMSG_FIRSTHDR(&message))
+        return "no device; the driver has gone";
+    if (memcmp(version, VERSION, sizeof version))
+        return "no device; the driver is of another version of Baikal than the runtime that this program has loaded";
     memcpy(files, CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof files);
     device_memory = files[0];
     cached_memory = files[1];
     managed_memory = files[2];
-    return true;
+    return NULL;
 }
 
 // No host pointer may have the high half of a device pointer, so the window is held for good.
@@ -198,16 +192,15 @@ static bool reserve_window(void) {
 static void after_fork(void) {
     broken = cudaErrorInitializationError;
     close(driver);
+    driver = -1;
 }
 
 static cudaError_t start(void) {
-    const char *name = getenv(SOCKET_VARIABLE);
-    if (!name) return fail(cudaErrorNoDevice, "no device; start this program with `baikal run`");
-    if (!open_socket(name) || !receive_device_memory())
-        return fail(cudaErrorNoDevice, "no device; the `baikal run` that " SOCKET_VARIABLE " names does not answer");
+    pthread_atfork(NULL, NULL, after_fork);
+    const char *why = reach_driver(&driver) ?: receive_greeting();
+    if (why) return fail(cudaErrorNoDevice, why);
     if (!reserve_window())
         return fail(cudaErrorMemoryAllocation, "cannot reserve 8 GiB of address space; is `ulimit -v` set?");
-    pthread_atfork(NULL, NULL, after_fork);
 
     size_t offset, size;
     TRY(driver_open(window, &offset, &size));
@@ -219,7 +212,7 @@ static cudaError_t start(void) {
 
 static void start_once(void) {
     connecting = true;
-    broken = start();
+    if (!broken) broken = start();  // else this is the child of a fork amid the parent's start
     connecting = false;
 }
 

@@ -34,6 +34,9 @@ typedef struct {
     Bytes words, contents[3];
 } Request;
 
+// Gives a socket whose other end is a driver's, or else says why it cannot.
+const char *reach_driver(int *driver);
+
 // Connects on first use: a program may call from a static constructor, before any of ours has run.
 cudaError_t connect_driver(void);
 bool connected(void);

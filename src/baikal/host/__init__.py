@@ -1,0 +1,1 @@
+"""Which device a driver gets, and the driver that a program starts for itself."""
