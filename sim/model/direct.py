@@ -8,17 +8,9 @@ import numpy as np
 
 from baikal.arch import commands, encoding, pages
 from baikal.arch.config import DEFAULT_PRESET, MAX_THREAD_REGISTERS, PRESETS, WARP_SIZE, Config
-from baikal.arch.kernel import (
-    Constant,
-    Kernel,
-    Launch,
-    Literal,
-    ParameterPointer,
-    ParameterWord,
-    SymbolAddress,
-    reciprocal,
-)
+from baikal.arch.kernel import Kernel, Launch, Literal, reciprocal
 from baikal.arch.window import HEAP_BASE
+from baikal.driver.constants import constant_words
 from baikal.errors import BaikalError
 from baikal.sim.model.grid import Grid, junk
 from baikal.sim.model.memory import Memory
@@ -143,7 +135,7 @@ def run(
         local_stride=local_stride,
     )
     memory, heap.used_bytes = heap.mapped(), mark
-    constants = [_low(_evaluate(constant, facts, parameters, symbols or {})) for constant in kernel.constants]
+    constants = constant_words(kernel, facts, symbols or {}, parameters)
     running = Grid(config, launch, memoryview(kernel.code), constants, memory, logged=limit if trace else 0)
     if not running.finish(limit):
         raise BaikalError(f"{kernel.name} has not ended after {limit} warp instructions")
@@ -168,17 +160,3 @@ def _pack(kernel: Kernel, arguments: Sequence[Argument]) -> bytes:
             raise ValueError(f"the parameter at {parameter.offset} has {parameter.size_bytes} bytes; got {len(data)}")
         packed = packed.ljust(parameter.offset, b"\0") + data
     return packed
-
-
-def _evaluate(constant: Constant, facts: Mapping[Launch, int], parameters: bytes, symbols: Mapping[str, int]) -> int:
-    match constant:
-        case Literal(value):
-            return value
-        case ParameterWord(offset):
-            return int.from_bytes(parameters[offset : offset + 4], "little")
-        case ParameterPointer(offset):
-            pointer = int.from_bytes(parameters[offset : offset + 8], "little")
-            return pointer if pointer >> 32 == WINDOW >> 32 else 0
-        case SymbolAddress(name, addend):
-            return symbols[name] + addend
-    return facts[constant]

@@ -3,15 +3,15 @@
 import math
 import struct
 from collections import Counter
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from baikal.arch.commands import Flag, Launch
 from baikal.arch.config import WARP_SIZE, Config
-from baikal.arch.kernel import Constant, Kernel, Literal, ParameterPointer, ParameterWord, SymbolAddress, reciprocal
+from baikal.arch.kernel import Kernel, SymbolAddress, reciprocal
 from baikal.arch.kernel import Launch as Fact
 from baikal.arch.services import PRINTF_SYMBOL
 from baikal.arch.window import WINDOW_BYTES
+from baikal.driver.constants import constant_words
 from baikal.driver.errors import CudaError, Error, require
 from baikal.driver.faults import readable
 from baikal.driver.memory import Memory
@@ -75,7 +75,7 @@ class Launcher:
                 release()
             raise
 
-        words = [_word(constant, facts, symbols, parameters) % WINDOW_BYTES for constant in kernel.constants]
+        words = constant_words(kernel, facts, symbols, parameters)
         unused_bytes = kernel.shared_padding_bytes if self._memory.memcheck and not dynamic_bytes else 0
         command = Launch(
             flags=Flag.EXCLUSIVE.value if cooperative else 0,
@@ -152,18 +152,3 @@ class Launcher:
 
     def _local_stride(self, thread_bytes: int) -> int:
         return self._config.all_warps * WARP_SIZE * thread_bytes
-
-
-def _word(constant: Constant, facts: Mapping[Fact, int], symbols: Mapping[str, int], parameters: bytes) -> int:
-    """A number whose low 32 bits are the constant's word."""
-    match constant:
-        case Literal(value):
-            return value
-        case ParameterWord(offset):
-            return int.from_bytes(parameters[offset : offset + 4], "little")
-        case ParameterPointer(offset):
-            pointer = int.from_bytes(parameters[offset : offset + 8], "little")
-            return pointer if pointer // WINDOW_BYTES == facts[Fact.WINDOW_HIGH] else 0
-        case SymbolAddress(name, addend):
-            return symbols[name] + addend
-    return facts[constant]
