@@ -16,7 +16,8 @@ from baikal.boards.zynqmp import firmware
 from baikal.tools import regression, sources, verilator, verilog, yosys
 from tests.boards.support import bit_file, script
 
-KRIAS = ["kv260", "kr260"]
+ZYNQS = {"kv260": ("xck26-sfvc784-2LV-c", ["A12"]), "kr260": ("xck26-sfvc784-2LV-c", ["A12", "F8"])}
+"""Each board's part, and the pins that the design uses."""
 CORE_VERILOG = functools.cache(verilog.core_verilog)
 
 # The ports of a block design, as Vivado writes them for each kind of pin that ps.tcl can export.
@@ -79,7 +80,7 @@ def flow(tmp_path, monkeypatch, capfd):
 
 
 def test_boards_are_found_by_their_files():
-    assert set(KRIAS) <= set(boards.names())
+    assert set(ZYNQS) <= set(boards.names())
 
 
 @pytest.mark.parametrize(
@@ -115,7 +116,7 @@ def test_failed_timing_leaves_nothing_to_flash_and_keeps_the_last_package(flow, 
     assert firmware.Manifest.load(flow.folder / "firmware.old")
 
 
-@pytest.mark.parametrize("board", KRIAS)
+@pytest.mark.parametrize("board", ZYNQS)
 def test_tcl_and_xdc_fit_the_verilog(flow, board):
     """The block design that the Tcl makes is written as a module, and the whole is linted without width waivers."""
     assert flow.run("--unverified", board=board) == 0, flow.errors
@@ -134,8 +135,7 @@ def test_tcl_and_xdc_fit_the_verilog(flow, board):
     top = re.search(r"^module top\((.*?)\);", (flow.folder / "top.v").read_text(), re.MULTILINE | re.DOTALL)
     placed = {call[3]: call[2] for call in flow.calls("set_property") if call[1] == "LOC"}
     assert set(placed) == {call[1] for call in flow.calls("get_ports")} == set(re.findall(r"\w+", top[1]))
-    assert sorted(placed.values()) == {"kv260": ["A12"], "kr260": ["A12", "F8"]}[board]
-    assert flow.calls("create_project")[0][-1] == "xck26-sfvc784-2LV-c"
+    assert (flow.calls("create_project")[0][-1], sorted(placed.values())) == ZYNQS[board]
 
 
 def test_every_bus_has_the_clock_and_the_registers_are_where_the_overlay_says(flow):
