@@ -1,6 +1,7 @@
 // How the simulated memory behaves: as the reference memory, or in any way that AXI allows, at random.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 
@@ -24,7 +25,7 @@ class Timing {
     // Spells of fast and slow, smooth and jerky memory follow each other: some faults need an empty queue, some a full.
     void advance(uint64_t cycle) {
         if (!random_ || cycle % SPELL_CYCLES) return;
-        latency_spread_ = 2u << below(8);
+        latency_spread_ = std::min(2u << below(9), MAX_LATENCY);
         stall_sixteenths_ = below(3) ? below(12) : 0;
     }
 
@@ -42,7 +43,7 @@ class Timing {
     }
 
   private:
-    static constexpr unsigned SPELL_CYCLES = 1024;
+    static constexpr unsigned SPELL_CYCLES = 1024, MAX_LATENCY = 500;
 
     bool random_;
     uint64_t state_;
