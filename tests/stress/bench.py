@@ -131,7 +131,9 @@ class Bench(Host):
         self.set(reg.WATCHDOG, 0)
         heap = {"queue": queue, "priority": chance.randrange(3)}
         self.start(commands.Fill, destination=HEAP_BASE + _SUM, size_bytes=4, pattern=0, **heap)
-        self.start(commands.Copy, Flag.SOURCE_DIRECT, destination=HEAP_BASE, source=LISTS, size_bytes=size_bytes, **heap)
+        self.start(
+            commands.Copy, Flag.SOURCE_DIRECT, destination=HEAP_BASE, source=LISTS, size_bytes=size_bytes, **heap
+        )
         self.start(Launch, **self.launch_fields, **heap)
         assert self.outcome(1_000_000) == Cause.NONE
         assert (self.words[_RESULTS // 4 :][: len(inputs)].tolist(), self.words[_SUM // 4]) == _expected(inputs)

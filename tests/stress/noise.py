@@ -12,7 +12,7 @@ from tests.model.host import LISTS, MEMORY_BYTES
 
 INSTRUCTIONS = 48
 REGISTERS = 16
-_FIELDS = {name: field for name, field in data.Layout.cast(isa.Word)}
+_FIELDS = dict(data.Layout.cast(isa.Word))
 _OPS = [op for op in OPCODES if op != Op.TRAP] + 4 * [Op.LD, Op.ST, Op.ATOM, Op.BRA, Op.BAR]
 
 
@@ -65,7 +65,11 @@ def _plausible(chance):
         return Condition(chance.randrange(isa.TRUE + 1), chance.random() < 0.5)
 
     op = chance.choice(_OPS)
-    values = {"d": chance.randrange(REGISTERS), "pd": chance.randrange(isa.TRUE + 1), "immediate": chance.getrandbits(32)}
+    values = {
+        "d": chance.randrange(REGISTERS),
+        "pd": chance.randrange(isa.TRUE + 1),
+        "immediate": chance.getrandbits(32),
+    }
     values |= {"a": source(), "b": source(), "c": source(), "pa": condition(), "pb": condition()}
     modifiers = {name: chance.getrandbits(f.width) for name, f in data.Layout.cast(OPCODES[op].modifiers) if f.width}
     if op in (Op.LD, Op.ST, Op.ATOM):

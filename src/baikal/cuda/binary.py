@@ -16,6 +16,7 @@ _HEADER = struct.Struct("<40xQ10xHHH")
 _SECTION = struct.Struct("<I20xQQ")
 _DYNAMIC = struct.Struct("<qQ")
 _NEEDED, _RPATH = 1, 15
+_MAX_NAME_BYTES = 4096
 _FAT_SECTIONS = (b".nv_fatbin", b"__nv_relfatbin")
 _STATIC_RUNTIME_MARK = b"cuGetExportTable\0"
 """NVIDIA's runtime asks its driver for this function by name, and so holds the name even when stripped."""
@@ -79,10 +80,9 @@ def _sections(path: Path, wanted: set[bytes]) -> dict[bytes, bytes]:
         headers = [_SECTION.unpack_from(data, table + n * entry_bytes) for n in range(count)]
         _, start, size_bytes = headers[names_index]
         names = data[start : start + size_bytes]
-        return {
-            name: data[start : start + size] for at, start, size in headers if (name := _string(names, at)) in wanted
-        }
+        places = {name: (start, size) for at, start, size in headers if (name := _string(names, at)) in wanted}
+        return {name: data[start : start + size] for name, (start, size) in places.items()}
 
 
 def _string(table: bytes, start: int) -> bytes:
-    return table[start : table.find(b"\0", start)]
+    return table[start : start + _MAX_NAME_BYTES].partition(b"\0")[0]

@@ -19,7 +19,8 @@ NO_PTX = (
     "holds no PTX, only machine code for NVIDIA's GPUs; "
     f"compile it with -arch=compute_{COMPUTE_CAPABILITY}, or add -gencode arch=compute_87,code=compute_87"
 )
-MAX_TEXT_BYTES = 1 << 30
+MAX_TEXT_BYTES = 256 << 20
+"""Of all the compressed PTX of a module."""
 
 _MAGIC = 0xBA55_ED50
 _CONTAINER = struct.Struct("<I2xHQ")
@@ -38,17 +39,18 @@ class Entry(NamedTuple):
     text_bytes: int
 
     def text(self) -> bytes:
-        if self.text_bytes > MAX_TEXT_BYTES:
-            raise _damaged(f"it claims {self.text_bytes:,} bytes of PTX")
+        _check_claims([self])
         try:
             if self.flags & _ZSTD:
                 text = zstandard.ZstdDecompressor().stream_reader(self.payload).read(self.text_bytes)
             elif self.flags & _LZ4:
                 text = lz4.block.decompress(self.payload, uncompressed_size=self.text_bytes)
             else:
-                text = self.payload
+                return self.payload.partition(b"\0")[0]
         except (zstandard.ZstdError, lz4.block.LZ4BlockError):
-            raise _damaged("its PTX does not decompress") from None
+            text = None
+        if text is None or len(text) != self.text_bytes:
+            raise _damaged("its PTX does not decompress")
         return text.partition(b"\0")[0]
 
 
@@ -78,8 +80,15 @@ def sources_of(module: Iterable[list[Entry]], program: str) -> list[Source]:
         raise RefusalError(Error.NO_KERNEL_IMAGE_FOR_DEVICE, f"{program} {NO_PTX}")
     # Device linking adds NVIDIA's device runtime, a megabyte of PTX for the newest target alone.
     chosen = [entry for entry in chosen if entry.target <= COMPUTE_CAPABILITY] or chosen
+    _check_claims(chosen)
     unnamed = [program] if len(chosen) == 1 else [f"{program}.{n + 1}" for n in range(len(chosen))]
     return [Source(f"{PurePath(entry.file).stem or name}.ptx", entry.text()) for entry, name in zip(chosen, unnamed)]
+
+
+def _check_claims(entries: Iterable[Entry]) -> None:
+    """A few compressed bytes can stand for gigabytes."""
+    if (claimed := sum(entry.text_bytes for entry in entries if entry.flags & (_LZ4 | _ZSTD))) > MAX_TEXT_BYTES:
+        raise _damaged(f"it claims {claimed:,} bytes of PTX, and the limit is {MAX_TEXT_BYTES:,}")
 
 
 def _distance(entry: Entry) -> tuple[bool, int]:
@@ -94,9 +103,9 @@ def _entries(data: bytes) -> Iterator[Entry]:
             _ENTRY, data, start
         )
         body, end = start + header_bytes, start + header_bytes + size_bytes
-        if header_bytes < _ENTRY.size or end > len(data):
+        if header_bytes < _ENTRY.size or end > len(data) or packed_bytes > size_bytes:
             raise _damaged("an entry's header is wrong")
-        file = data[start + name : start + name + name_bytes].partition(b"\0")[0].decode(errors="replace")
+        file = data[start:body][name : name + name_bytes].partition(b"\0")[0].decode(errors="replace")
         yield Entry(kind == _PTX, target, file, flags, data[body : body + (packed_bytes or size_bytes)], text_bytes)
         start = end
 

@@ -16,7 +16,7 @@ from baikal.driver.faults import readable
 from baikal.ptx import Source
 from baikal.ptx.debugging import Variable
 
-_FILE = re.compile(r'^\s*\.file\s+(\d{1,9})\s+"(.*?)"', re.MULTILINE)
+_FILE = re.compile(r'^[^\S\n]*\.file\s+(\d{1,9})\s+"(.*?)"', re.MULTILINE)
 _PLACE = re.compile(r"\s*\.loc\s+(\d{1,9})\s+([1-9]\d{0,8})\b")
 
 

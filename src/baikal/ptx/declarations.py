@@ -71,7 +71,7 @@ def attribute(tokens: Tokens) -> list[str]:
     tokens.expect("(")
     words, depth = [], 1
     while depth:
-        words.append(tokens.take())
+        words.append(tokens.skip(until=")"))
         depth += {"(": 1, ")": -1}.get(words[-1], 0)
     return words
 
@@ -84,11 +84,15 @@ def _declarator(tokens: Tokens, kind: Declaration) -> Declaration:
     if tokens.accept("<"):
         declared.count = literals.integer(tokens)
         tokens.expect(">")
-    shape = []
+    shape: list[int] = []
     while tokens.accept("["):
         shape.append(0 if tokens.peek() == "]" else literals.integer(tokens))
         if not 0 <= shape[-1] < WINDOW_BYTES:
             raise tokens.error(f"an array cannot have {shape[-1]} elements")
+        if len(shape) > 1 and not shape[-1]:
+            raise tokens.error(f"only the first dimension of {name} may be empty")
+        declared.elements *= shape[-1] or 1
+        _check_size(tokens, declared)
         tokens.expect("]")
     if tokens.accept("="):
         if kind.space not in ("global", "const"):
@@ -97,9 +101,14 @@ def _declarator(tokens: Tokens, kind: Declaration) -> Declaration:
         if shape and not shape[0]:
             shape[0] = count
     declared.elements = math.prod(shape)
-    if declared.size_bytes >= WINDOW_BYTES:
-        raise LimitError(f"{name} has {declared.size_bytes:,} bytes; the limit is 4 GiB", tokens.file, line)
+    _check_size(tokens, declared)
     return declared
+
+
+def _check_size(tokens: Tokens, declared: Declaration) -> None:
+    if declared.size_bytes >= WINDOW_BYTES:
+        cause = f"{declared.name} has {declared.size_bytes:,} bytes or more; the limit is 4 GiB"
+        raise LimitError(cause, tokens.file, declared.line)
 
 
 def _initialiser(tokens: Tokens, declared: Declaration, shape: list[int], index: int) -> int:

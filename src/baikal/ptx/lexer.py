@@ -14,7 +14,7 @@ END = "the end of the text"
 
 # Strings, comments, line information and the preprocessor's line markers mean nothing to the machine.
 _IGNORED = re.compile(
-    r'"(?:[^"\\\n]|\\.)*"|//[^\n]*|/\*.*?(?:\*/|\Z)|\.(?<![\w$]\.)(?:loc|file)\b[^\n]*|#[ \t]*(?:line\b|\d)[^\n]*',
+    r'"(?:[^"\\\n]|\\.)*+"|"|//[^\n]*|/\*.*?(?:\*/|\Z)|\.(?<![\w$]\.)(?:loc|file)\b[^\n]*|#[ \t]*(?:line\b|\d)[^\n]*',
     re.DOTALL,
 )
 _TOKEN = re.compile(
@@ -34,8 +34,9 @@ def clean(file: str, source: str | bytes) -> str:
 
     def blank(match: re.Match[str]) -> str:
         found = match[0]
-        if found.startswith("/*") and not found[2:].endswith("*/"):
-            raise MalformedError("this comment never ends", file, text.count("\n", 0, match.start()) + 1)
+        if found == '"' or (found.startswith("/*") and not found[2:].endswith("*/")):
+            what = "string" if found == '"' else "comment"
+            raise MalformedError(f"this {what} never ends", file, text.count("\n", 0, match.start()) + 1)
         return ('""' if found[0] == '"' else " ") + "\n" * found.count("\n")
 
     return _IGNORED.sub(blank, text)
@@ -114,6 +115,12 @@ class Tokens:
             raise self.expected("more")
         self.position += 1
         return token
+
+    def skip(self, until: str) -> str:
+        """Takes a token on the way to `until`. A brace would let scopes nest deeper than has been counted."""
+        if self.peek() in ("{", "}"):
+            raise self.expected(f"'{until}'")
+        return self.take()
 
     def accept(self, token: str) -> bool:
         if self._tokens[self.position] != token:

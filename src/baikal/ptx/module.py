@@ -12,13 +12,17 @@ from typing import NamedTuple
 
 from baikal.arch.kernel import Kernel, Parameter
 from baikal.ptx import literals, parser
-from baikal.ptx.errors import LinkError, PtxError
+from baikal.ptx.errors import LimitError, LinkError, PtxError
 from baikal.ptx.syntax import TYPE_BITS, Declaration, Reference, Routine, Scope, Unit
 
 FUNCTION_ID_SHIFT = 2
 """A function's address is its number shifted by this much: C++ member pointers use an address's lowest bit."""
+MAX_PARAMETER_BYTES = 32_764
+"""Of a kernel, as in CUDA."""
+MAX_SKIPPED_ELEMENTS = 1 << 24
+"""Before the last values of a module's initialisers. These zeros take memory, but no text."""
 _STRENGTH = {"visible": 3, "weak": 2, "common": 1}
-_MOVED_NAME = re.compile(r"mov\.[usb]\d\d\s[^,;]*,\s*([\w$]+)\s*;")
+_MOVED_NAME = re.compile(r"mov\.[usb]\d\d\s(?:(?!mov\.)[^,;])*+,\s*([\w$]+)\s*;")
 _STATIC_VARIABLE = re.compile(r"\.(?<![\w$]\.)(?:global|const)\s+\.")
 
 
@@ -104,6 +108,7 @@ class Module:
                     self.entries[routine.name] = Symbol(unit, routine)
                     self.kernels[routine.name] = _entry(unit, routine)
         self._stored = self._name_variables()
+        _check_gaps(self._stored.values())
         self.variables = {key: self._variable(key, *stored) for key, stored in self._stored.items()}
 
     @functools.cached_property
@@ -197,7 +202,8 @@ class Module:
                     bits = self.function_address(self.find(unit, value.name)) >> 8 * (value.byte or 0)
                 else:
                     target = self._referenced(unit, value.name)
-                    relocations.append(Relocation(index * size, min(size, 8), target, value.addend, value.byte or 0))
+                    width = min(size, 8) if value.byte is None else 1
+                    relocations.append(Relocation(index * size, width, target, value.addend, value.byte or 0))
                     continue
                 initial[index * size : (index + 1) * size] = (bits % (1 << 8 * size)).to_bytes(size, "little")
         except PtxError as error:
@@ -224,6 +230,14 @@ def link(sources: Iterable[Source]) -> Module:
     return Module(sources)
 
 
+def _check_gaps(variables: Iterable[tuple[Unit, Declaration]]) -> None:
+    skipped = 0
+    for unit, declared in variables:
+        skipped += max(declared.initial, default=-1) + 1 - len(declared.initial)
+        if skipped > MAX_SKIPPED_ELEMENTS:
+            raise LimitError(f"initialisers skip more than {MAX_SKIPPED_ELEMENTS:,} elements", unit.file, declared.line)
+
+
 def _is_defined(item: Routine | Declaration) -> bool:
     if isinstance(item, Routine):
         return item.body is not None
@@ -247,6 +261,9 @@ def _entry(unit: Unit, routine: Routine) -> Entry:
     for declared in routine.parameters:
         parameters.append(Parameter(end + -end % declared.alignment, declared.size_bytes))
         end = parameters[-1].offset + declared.size_bytes
+    if end > MAX_PARAMETER_BYTES:
+        cause = f"the parameters of {routine.name} take {end:,} bytes; the limit is {MAX_PARAMETER_BYTES:,}"
+        raise LimitError(cause, unit.file, routine.line)
     required = routine.attributes.get("reqntid")
     bound = required or routine.attributes.get("maxntid")
     return Entry(

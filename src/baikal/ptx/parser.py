@@ -25,6 +25,7 @@ from baikal.ptx.syntax import (
 NEWEST_MAJOR_VERSION = 9
 MAX_STATEMENTS = 500_000
 """In one function."""
+_SIZES = range(1, 1 << 31)
 _ATTRIBUTES = frozenset(
     {".maxntid", ".reqntid", ".minnctapersm", ".maxnctapersm", ".maxnreg", ".local_maxnreg", ".noreturn"}
     | {".explicitcluster", ".reqnctapercluster", ".maxclusterrank", ".blocksareclusters"}
@@ -118,6 +119,8 @@ def _routine(tokens: Tokens, linkage: str) -> Routine:
         values = [literals.integer(tokens)] if tokens.peek()[0].isdigit() else []
         while tokens.accept(","):
             values.append(literals.integer(tokens))
+        if attribute in (".maxntid", ".reqntid") and not (0 < len(values) <= 3 and all(v in _SIZES for v in values)):
+            raise tokens.error(f"{attribute} needs one to three numbers from 1 to {_SIZES[-1]:,}")
         routine.attributes[attribute[1:]] = tuple(values)
     if tokens.peek() == BODY:
         routine.body, routine.body_line = tokens.bodies[tokens.position], tokens.line
@@ -135,7 +138,7 @@ def _names(tokens: Tokens) -> list[str]:
 
 
 def _skip_statement(tokens: Tokens) -> None:
-    while tokens.take() != ";":
+    while tokens.skip(until=";") != ";":
         pass
 
 

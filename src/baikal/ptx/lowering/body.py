@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from baikal.ptx import ir, library, parser, syntax
+from baikal.ptx import ir, library, syntax
 from baikal.ptx.errors import LimitError, MalformedError, PtxError, UnsupportedError
 from baikal.ptx.lowering import machine, special, templates
 from baikal.ptx.lowering.builder import Builder
@@ -27,8 +27,6 @@ from baikal.ptx.syntax import Declaration, Label, Name, Statement, Targets
 
 MAX_ARGUMENT_BYTES = 32 << 10
 MAX_LOCAL_BYTES = 512 << 10
-MAX_KERNEL_STATEMENTS = 2 * parser.MAX_STATEMENTS
-"""Of a function, with all that is inlined and expanded in it."""
 _SELECTOR = re.compile(r"\.[bh]\d+$")
 _POLLING = frozenset(("atom", "mbarrier", "ld"))
 """A loop around the library's version of one of these may be waiting for another thread."""
@@ -43,15 +41,22 @@ def statements(scope: syntax.Scope) -> Iterator[Statement]:
             yield from statements(item)
 
 
+def check_argument(declared: Declaration) -> None:
+    if declared.space not in ("reg", "param"):
+        raise MalformedError(f"{declared.name} must be a .reg or a .param")
+    if not 0 < declared.size_bytes <= MAX_ARGUMENT_BYTES:
+        raise LimitError(f"{declared.name} must have 1 to {MAX_ARGUMENT_BYTES:,} bytes")
+
+
 class Body:
     def __init__(self, context: Context, function: ir.Function) -> None:
         self.context, self.function, self.builder = context, function, Builder(function)
-        self._statements = 0
         self._frame: dict[Declaration, Storage] = {}
 
     def walk(self, items: list[syntax.Item], scope: Scope) -> None:
         file, in_library = scope.activation.unit.file, scope.activation.library
         line = 0
+        self.context.count(len(items))
         try:
             for item in items:
                 if isinstance(item, Label | Targets):
@@ -91,8 +96,8 @@ class Body:
             if scope.activation.library and isinstance(binding, Register):
                 self.builder.write(binding, ir.UNDEFINED)  # so that it is not taken to be live from the start
         elif declared.space == "param":
-            if not 0 < declared.size_bytes <= MAX_ARGUMENT_BYTES:
-                raise LimitError(f"{declared.name} must have 1 to {MAX_ARGUMENT_BYTES:,} bytes")
+            check_argument(declared)
+            self.context.count(declared.size_bytes // 4)
             binding = Argument(tuple(ir.Variable() for _ in range(0, declared.size_bytes, 4)))
             for word in binding.words:
                 self.builder.write(word, 0)
@@ -133,9 +138,6 @@ class Body:
 
     def _guarded(self, statement: Statement, scope: Scope) -> None:
         """A guard becomes a branch. If-conversion makes it a guard again, once registers have been chosen."""
-        self._statements += 1
-        if self._statements > MAX_KERNEL_STATEMENTS:
-            raise LimitError(f"{self.function.name} expands to more than {MAX_KERNEL_STATEMENTS:,} statements")
         lower, types = find_native(statement.opcode, statement.modifiers, len(statement.operands))
         site, builder = Site(self, scope, statement, types), self.builder
         if statement.opcode == "native" and scope.activation.library:

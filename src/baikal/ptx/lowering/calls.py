@@ -12,7 +12,7 @@ from baikal.arch.modifiers import Space
 from baikal.ptx import ir, parser, syntax
 from baikal.ptx.errors import LinkError, PtxError, UnsupportedError
 from baikal.ptx.ir import Operand, Value
-from baikal.ptx.lowering.body import Body, statements
+from baikal.ptx.lowering.body import Body, check_argument, statements
 from baikal.ptx.lowering.builder import Builder
 from baikal.ptx.lowering.context import LIBRARY, Context, Outline
 from baikal.ptx.lowering.memory import access
@@ -60,6 +60,14 @@ def _size(declared: Declaration) -> int:
     if declared.space == "reg" and declared.type != "b128":
         return declared.vector * (2 if syntax.TYPE_BITS[declared.type] == 64 else 1)
     return -(-declared.size_bytes // 4)
+
+
+def _check_signature(context: Context, routine: Routine) -> None:
+    for declared in (*routine.results, *routine.parameters):
+        if declared.count is not None or not declared.elements:
+            raise UnsupportedError(f"{routine.name} has a parameter of no fixed size, which is not supported")
+        check_argument(declared)
+        context.count(_size(declared))
 
 
 def _get(emit: Builder, binding: Binding | None, size: int) -> list[Operand]:
@@ -134,10 +142,7 @@ def lower_function(context: Context, symbol: Symbol) -> None:
             body.walk(outline.body.items, Scope(scope.activation, scope))
             emit.finish("exit", [])
             return
-        if any(
-            declared.count is not None or not declared.elements for declared in routine.results + routine.parameters
-        ):
-            raise UnsupportedError(f"{routine.name} has a parameter of no fixed size, which is not supported")
+        _check_signature(context, routine)
         caller, *arguments = emit.emit("enter", [Value() for _ in range(1 + sum(map(_size, routine.parameters)))], [])
         stack = emit("read", ir.STACK) if function.allocates else None
         results = _activate(body, symbol, [*arguments])
@@ -160,6 +165,7 @@ def _passed(site: Site, item: syntax.Operand, declared: Declaration | None) -> l
     else:
         kind = declared.type if declared and declared.elements == 1 and declared.type != "b128" else "b32"
         words = site.words((item,), kind)
+    site.body.context.count(len(words))
     return _resized(words, _size(declared)) if declared else words
 
 
@@ -169,6 +175,7 @@ def _receiver(site: Site, item: syntax.Operand) -> Binding | None:
     binding = site.binding(item.name) if isinstance(item, Name) else None
     if not isinstance(binding, Register | Registers | Argument):
         raise site.malformed("a result needs a register or a .param variable")
+    site.body.context.count(len(binding.words) if isinstance(binding, Argument) else 1)
     return binding
 
 
@@ -204,6 +211,7 @@ def _call_directly(
         raise site.malformed(
             f"{callee.name} has {len(routine.parameters)} parameters and {len(routine.results)} results"
         )
+    _check_signature(context, routine)
     arguments = [word for item, declared in zip(inputs, routine.parameters) for word in _passed(site, item, declared)]
     sizes, rare = [_size(declared) for declared in routine.results], site.statement.guard and emit.place.library
     if _outline(context, symbol).inlines and not rare:

@@ -11,7 +11,7 @@ from baikal.arch.config import WARP_SIZE
 from baikal.arch.isa import ThreadIndex
 from baikal.arch.kernel import SymbolAddress
 from baikal.ptx import ir, library, parser, syntax
-from baikal.ptx.errors import LinkError, MalformedError, UnsupportedError
+from baikal.ptx.errors import LimitError, LinkError, MalformedError, UnsupportedError
 from baikal.ptx.ir import aligned
 from baikal.ptx.lowering.builder import Builder
 from baikal.ptx.lowering.scopes import Binding, Callee, Scope, Storage
@@ -19,6 +19,8 @@ from baikal.ptx.module import Module, Symbol
 
 LIBRARY = "<library>"
 MAX_BLOCK_THREADS = 1024
+MAX_KERNEL_STATEMENTS = 2 * parser.MAX_STATEMENTS
+"""Of a kernel and its callees, with all that is inlined and expanded in them."""
 _DYNAMIC_ALIGNMENT = 16
 
 Shape = tuple[int, int, int]
@@ -72,6 +74,13 @@ class Context:
         dynamic = any(variable.space == "shared" and variable.linkage == "extern" for variable in declared)
         self._dynamic_alignment = _DYNAMIC_ALIGNMENT if dynamic else 1
         self._shared: dict[syntax.Declaration, int] = {}
+        self._statements = 0
+
+    def count(self, statements: int) -> None:
+        """Whatever a short text can multiply counts as statements, and is counted before it is made."""
+        self._statements += statements
+        if self._statements > MAX_KERNEL_STATEMENTS:
+            raise LimitError(f"the kernel expands to more than {MAX_KERNEL_STATEMENTS:,} statements")
 
     def function(self, symbol: Symbol) -> ir.Function:
         if symbol not in self.functions:

@@ -27,6 +27,7 @@ def branch_by_table(site: Site) -> None:
     emit, name = site.emit, site.operands[1]
     if not (isinstance(name, Name) and isinstance(targets := site.binding(name.name), Targets)):
         raise site.malformed("expected the name of a .branchtargets list")
+    site.body.context.count(len(targets.labels))
     numbers: dict[ir.Block, int] = {}
     table = tuple(numbers.setdefault(_label(site, Name(label)), len(numbers)) for label in targets.labels)
     index = emit("min", site.source(0), len(table) - 1)

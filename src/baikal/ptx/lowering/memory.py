@@ -248,6 +248,7 @@ def in_space(site: Site) -> None:
         inside = 0
         for name, variable in site.body.context.module.variables.items():
             if variable.space == space:
+                site.body.context.count(1)
                 within = emit.compare("lt", emit("sub", offset, ir.given(SymbolAddress(name))), variable.size_bytes)
                 inside = emit.logic(ir.FIRST | ir.SECOND, inside, within)
     site.put(inside, "pred")

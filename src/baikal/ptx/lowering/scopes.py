@@ -9,6 +9,7 @@ from baikal.ptx import ir, syntax
 from baikal.ptx.module import Symbol
 
 ELEMENTS = {name: index for names in ("xyzw", "rgba") for index, name in enumerate(names)}
+_MAX_DIGITS = 9
 
 
 class Register(ir.Variable):
@@ -97,9 +98,11 @@ class Scope:
         return None
 
     def _family_member(self, name: str) -> Binding | None:
-        for length in range(len(name.rstrip("0123456789")), len(name)) if self.families else ():
+        if not self.families:
+            return None
+        for length in range(max(len(name.rstrip("0123456789")), len(name) - _MAX_DIGITS), len(name)):
             family, number = self.families.get(name[:length]), name[length:]
-            if family and len(number) < 10 and int(number) < (family.count or 0) and str(int(number)) == number:
+            if family and int(number) < (family.count or 0) and str(int(number)) == number:
                 self.names[name] = register_of(family)
                 return self.names[name]
         return None
