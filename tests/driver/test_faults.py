@@ -1,12 +1,14 @@
 """Programs that fault, hang or are killed: what the user is told, and that the next program finds the device sound."""
 
 import itertools
+import random
 import re
 from pathlib import Path
 
 import pytest
 
 from baikal import cli
+from baikal.arch.commands import Launch
 from baikal.arch.isa import INSTRUCTION_BYTES
 from baikal.arch.pages import LARGE_PAGE_BYTES
 from baikal.cuda import compiler
@@ -136,3 +138,25 @@ def test_an_illegal_instruction_stops_the_kernel(device, monkeypatch, capfd):
     out, err = run_here(device, "large", capfd)
     assert out.split() == ["cudaErrorIllegalInstruction", "cudaSuccess"]
     assert re.search(r"kernel poke\(char\*, long\): illegal instruction\n.*\n.*instruction 1:", err)
+
+
+@on_both
+def test_random_bytes_as_code_or_as_a_command_are_reported(device, monkeypatch, capfd):
+    chance, load_code, pack, loads = random.Random(1), Modules.load_code, Launch.pack, []
+
+    def random_code(modules, module, kernel):
+        loads.append(address := load_code(modules, module, kernel))
+        if len(loads) == 1:
+            modules._device.store(address, chance.randbytes(len(kernel.code)))
+        return address
+
+    def random_command(launch):
+        return chance.randbytes(len(pack(launch))) if len(loads) == 2 and launch.code == loads[-1] else pack(launch)
+
+    monkeypatch.setattr(Modules, "load_code", random_code)
+    monkeypatch.setattr(Launch, "pack", random_command)
+    names = "large", "large", "good"
+    cli.main(["run", "--device", device, "sh", "-c", _ONE_AFTER_ANOTHER, str(compiler.build(SOURCE)), *names])
+    out, err = capfd.readouterr()
+    assert out.split() == ["cudaErrorIllegalInstruction", FAILURE, "cudaSuccess"]
+    assert re.search(r"poke.*: illegal instruction\n(.*\n)*.*poke.*: the device refused a command", err)

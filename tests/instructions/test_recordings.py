@@ -39,9 +39,9 @@ def test_forms_on_the_model(family, start):
         check_without_nvcc(family, form)
 
 
-def check_program(family, forms, device, folder):
+def check_program(family, forms, device, folder, *options):
     (source := folder / f"{family}.cu").write_text(program(family, forms))
-    return baikal("run", "--device", device, build(source), "check", GOLDEN / f"{family}.bin")
+    return baikal("run", "--device", device, *options, build(source), "check", GOLDEN / f"{family}.bin")
 
 
 def assert_all_match(result, count):

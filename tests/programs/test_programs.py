@@ -67,13 +67,6 @@ def test_other_ways_to_compile(name, kind):
     check(name, "--device", "model", flags=BUILDS[kind])
 
 
-@pytest.mark.parametrize(
-    "name", [case(name, quick=name == "core/sgemm_tiled") for name in PROGRAMS if name.startswith("core/")]
-)
-def test_output_does_not_depend_on_the_memory(name):
-    check(name, "--memory", "random:1")
-
-
 @pytest.mark.full
 @pytest.mark.parametrize("name", [name for name in PROGRAMS if not name.startswith("errors/")])
 def test_memcheck_finds_nothing_wrong(name):

@@ -13,7 +13,9 @@ from baikal.arch import commands
 from baikal.arch import registers as reg
 from baikal.arch.commands import BadCommandError, Flag, HostCall, Launch, List, Transfer
 from baikal.arch.config import PRESETS
+from baikal.arch.encoding import Instruction
 from baikal.arch.faults import Cause
+from baikal.arch.isa import Op
 from baikal.sim import model, rtl
 from tests.model.host import LISTS, MEMORY_BYTES
 from tests.stress import noise
@@ -24,7 +26,12 @@ SLACK_CYCLES = 50_000
 """The model looks at the watchdog only between its turns."""
 
 on_both = pytest.mark.parametrize("device", ["model", "rtl"])
-seeds = pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.full) for seed in range(1, 25))])
+seeds = pytest.mark.parametrize("draw", [0, *(pytest.param(draw, marks=pytest.mark.full) for draw in range(1, 25))])
+
+
+@pytest.fixture
+def seed(draw, pytestconfig):
+    return pytestconfig.option.seed + draw
 
 
 @pytest.fixture
@@ -63,7 +70,17 @@ def test_random_code(bench, kind, seed):
         bench.check_sound(chance)
         endings[cause.name] += 1
     print(dict(endings))
-    assert set(endings) != {"NONE"}
+    assert kind != "bytes" or "ILLEGAL_INSTRUCTION" in endings
+
+
+@on_both
+@pytest.mark.parametrize("draw", [0])
+def test_an_endless_loop_ends_by_the_watchdog(bench):
+    bench.set(reg.WATCHDOG, WATCHDOG_CYCLES)
+    bench.launch([Instruction(Op.BRA)])
+    assert bench.outcome(WATCHDOG_CYCLES + SLACK_CYCLES) == Cause.TIMEOUT
+    bench.abort()
+    bench.check_sound(random.Random(0))
 
 
 @seeds

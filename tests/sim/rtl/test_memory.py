@@ -242,6 +242,20 @@ def test_random_reads_are_reordered_and_interleaved_but_not_within_an_id():
     assert any(not first.last and first.id != second.id for first, second in itertools.pairwise(beats))
 
 
+def test_random_latencies_reach_from_1_to_500_cycles_and_every_channel_stalls():
+    memory = Memory(seed=1)
+    port, offered = memory.ports[0], []
+    while memory.cycle < 30_000:
+        offered.append(memory.cycle)
+        port.read(0)
+        port.write(0, bytes(BEAT))
+        memory.run_until(lambda: len(port.log["r"]) == len(port.log["b"]) == len(offered))
+    latencies = [end - start for start, end in zip(port.cycles("ar"), port.cycles("r"))]
+    assert min(latencies) == 1
+    assert 450 < max(latencies) < 550  # a stall may come on top
+    assert all(port.cycles(channel) != offered for channel in ("ar", "aw", "w"))
+
+
 def test_a_seed_repeats():
     first, again, other = (random_reads(seed)[1].log for seed in (2, 2, 3))
     assert first == again != other
