@@ -54,7 +54,7 @@ def _compile(source: Path, flags: Sequence[str], scratch: Path) -> tuple[Path, l
     program, rule = scratch / "program", scratch / "program.d"
     name = f"./{source}" if str(source).startswith("-") else source
     command = [nvcc.toolkit().nvcc, *flags, *library.link_flags(), "-MD", "-MF", rule, "-MT", "x", name, "-o", program]
-    command.append(f"-I{library.INCLUDE}")
+    command += [f"-I{library.INCLUDE}", "-lcuda"]
     with Progress(f"compiling {source}"):
         result = subprocess.run(
             command,

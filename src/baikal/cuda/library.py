@@ -27,7 +27,7 @@ INCLUDE = Path(__file__).with_name("include")
 
 _SOURCES = Path(__file__).with_name("c")
 _CORE = "libbaikal_cuda.so"
-_FLAGS = ("-std=gnu11", "-O1", "-fPIC", "-pthread", "-D_GNU_SOURCE", "-Wall", f"-I{INCLUDE}")
+_FLAGS = ("-std=gnu11", "-fPIC", "-pthread", "-D_GNU_SOURCE", "-Wall", f"-I{INCLUDE}")
 
 
 class _Library(NamedTuple):
@@ -41,7 +41,7 @@ class _Library(NamedTuple):
 
 
 _LIBRARIES = {
-    _CORE: _Library(_SOURCES, f"{generate.PREFIX}*"),
+    _CORE: _Library(_SOURCES, f"{generate.PREFIX}*", flags=("-O1",)),  # tables only forward, and build quicker without
     # A program that asks for the static runtime gets the shared one, since ld looks for NAME.so before NAME.a. A linker
     # script called NAME.a would do for ld, but nvlink, which CMake also gives that name, stops at it.
     RUNTIME: _Library(
@@ -87,8 +87,8 @@ def _build(into: Path, include: Path, header: str) -> None:
     generated.mkdir()
     (generated / "protocol.h").write_text(header)
     (generated / "prefixes.h").write_text(generate.prefixes(_SOURCES.glob("*.h")))
-    (generated / "error_names.inc").write_text(generate.error_list(include))
-    (generated / "functions.inc").write_text(generate.function_list(include))
+    for name, text in generate.lists(include).items():
+        (generated / name).write_text(text)
 
     for name, library in _LIBRARIES.items():
         (generated / f"{name}.map").write_text(f"{library.version} {{ global: {library.exports}; local: *; }};\n")
@@ -98,7 +98,7 @@ def _build(into: Path, include: Path, header: str) -> None:
         headers = ("-I.", "-I", _SOURCES, "-isystem", include, "-include", "prefixes.h")
         core = () if name == _CORE else ("-xnone", f"../{_CORE}", "-Wl,-rpath,$ORIGIN")
         options = f"-Wl,-soname,{name},--version-script={name}.map,-Bsymbolic,--as-needed,--no-undefined,-z,nodelete"
-        command = [process.gxx(), "-shared", *_FLAGS, *library.flags, *headers, options, *sources, *core]
+        command = [process.gxx(), "-shared", *_FLAGS, *library.flags, *headers, options, *sources, *core, "-ldl"]
         process.run([*command, "-o", f"../{name}"], cwd=generated)
         for alias in library.aliases:
             (into / alias).symlink_to(name)

@@ -23,6 +23,8 @@ MAX_TEXT_BYTES = 256 << 20
 """Of all the compressed PTX of a module."""
 
 _MAGIC = 0xBA55_ED50
+SIGNATURE = struct.pack("<IHH", _MAGIC, 1, 16)
+"""How a container begins: its magic number, its version and the size of its header."""
 _CONTAINER = struct.Struct("<I2xHQ")
 _ENTRY = struct.Struct("<H2xIQI8xIIIQ8xQ")
 _PTX = 1
@@ -37,6 +39,10 @@ class Entry(NamedTuple):
     flags: int
     payload: bytes
     text_bytes: int
+
+    @property
+    def suits_us(self) -> bool:
+        return self.is_ptx and self.target <= COMPUTE_CAPABILITY
 
     def text(self) -> bytes:
         _check_claims([self])
@@ -69,6 +75,14 @@ def containers(data: bytes) -> Iterator[list[Entry]]:
         start = end
 
 
+def embedded(data: bytes) -> Iterator[list[Entry]]:
+    """The same, of the containers that lie anywhere in an object file or an archive."""
+    end = 0
+    while (start := data.find(SIGNATURE, end)) >= 0:
+        end = start + sum(_unpack(_CONTAINER, data, start)[1:])
+        yield from containers(data[start:end])
+
+
 def sources(data: bytes, program: str) -> list[Source]:
     """The PTX to link, from the containers of one module. `program` names texts that do not name themselves."""
     return sources_of(containers(data), program)
@@ -79,7 +93,7 @@ def sources_of(module: Iterable[list[Entry]], program: str) -> list[Source]:
     if not chosen:
         raise RefusalError(Error.NO_KERNEL_IMAGE_FOR_DEVICE, f"{program} {NO_PTX}")
     # Device linking adds NVIDIA's device runtime, a megabyte of PTX for the newest target alone.
-    chosen = [entry for entry in chosen if entry.target <= COMPUTE_CAPABILITY] or chosen
+    chosen = [entry for entry in chosen if entry.suits_us] or chosen
     _check_claims(chosen)
     unnamed = [program] if len(chosen) == 1 else [f"{program}.{n + 1}" for n in range(len(chosen))]
     return [Source(f"{PurePath(entry.file).stem or name}.ptx", entry.text()) for entry, name in zip(chosen, unnamed)]

@@ -33,5 +33,9 @@ class Handles(Generic[T]):
         del self._objects[handle]
         return value
 
+    def handle_of(self, value: T) -> int:
+        """0 if it has none any more."""
+        return next((handle for handle, each in self._objects.items() if each is value), 0)
+
     def values(self) -> Iterable[T]:
         return self._objects.values()

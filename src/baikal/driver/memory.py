@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import bisect
+import itertools
 import mmap
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from baikal.arch.pages import LARGE_PAGE_BYTES, PAGE_BYTES
@@ -23,6 +24,9 @@ from baikal.driver.statistics import Paging
 
 if TYPE_CHECKING:
     from baikal.driver.managed import Hints
+
+READ_WRITE = 3
+"""Numbered as `CUmemAccess_flags`."""
 
 _HOST_FLAGS = 0x7
 """Portable, mapped and write-combined: all pinned memory is the first two, and the last is a hint."""
@@ -43,6 +47,9 @@ class Allocation:
     by_program: bool
     """Whether the program asked for it, and so may free it."""
     hints: Hints | None = None
+    synchronous: bool = False
+    access: int = READ_WRITE
+    identity: int = field(default_factory=itertools.count(1).__next__)
 
     @property
     def end(self) -> int:
@@ -79,9 +86,16 @@ class Memory:
         self.release(address)
         return 0 if allocation.kind == Kind.DEVICE else allocation.size_bytes
 
-    def find_allocation(self, address: int) -> tuple[int, int, int, int]:
-        allocation = self._holding(address)
-        return self.window + allocation.start, allocation.size_bytes, allocation.kind, allocation.flags
+    def find_allocation(self, address: int) -> tuple[int, int, int, int, bool]:
+        found = self._holding(address)
+        return self.window + found.start, found.size_bytes, found.kind, found.flags, found.synchronous
+
+    def identify(self, address: int) -> tuple[int, int]:
+        found = self._holding(address)
+        return found.identity, found.access
+
+    def set_synchronous(self, address: int, synchronous: int) -> None:
+        self._holding(address).synchronous = bool(synchronous)
 
     def locate(self, address: int) -> tuple[bool, int, int]:
         """For the program to map: whether it is managed memory, where in the file, and how much follows in a row."""

@@ -19,6 +19,7 @@ from baikal.driver.device import Device
 from baikal.driver.errors import CudaError, Error, RefusalError, require
 from baikal.driver.faults import readable
 from baikal.driver.handles import Handles
+from baikal.driver.images import Images
 from baikal.driver.lines import SourceLines
 from baikal.driver.memory import Memory
 from baikal.driver.protocol import Kind
@@ -40,6 +41,7 @@ class Module:
     """The address of each."""
     code: dict[bytes, int] = field(default_factory=dict)
     """Where in device memory each piece of code has been loaded."""
+    functions: list[int] = field(default_factory=list)
 
 
 @dataclass
@@ -55,32 +57,26 @@ class Function:
 
 
 class Modules:
-    def __init__(self, device: Device, memory: Memory, streams: Streams, program: str, cache: Path | None) -> None:
+    def __init__(self, device: Device, memory: Memory, streams: Streams, images: Images, program: str, cache: Path | None) -> None:
         self.functions = Handles[Function](Error.INVALID_DEVICE_FUNCTION)
         self._device, self._memory, self._streams, self._program, self._cache = device, memory, streams, program, cache
-        self._config = device.config
+        self._config, self._images = device.config, images
         self._modules = Handles[Module]()
 
     def load_module(self, containers: bytes) -> int:
-        sources = fatbin.sources(containers, self._program)
         with _refusing():
-            module = Module(ptx.link(sources), SourceLines(sources))
-        variables = module.linked.variables
-        try:
-            for name, variable in variables.items():
-                kind = Kind.MANAGED if variable.managed else Kind.INTERNAL
-                module.variables[name] = self._memory.reserve(
-                    variable.size_bytes, alignment=variable.alignment, kind=kind
-                )
-        except CudaError:
-            self._release(module)
-            raise
-        for name, address in module.variables.items():
-            self._memory.store(address, variables[name].image(module.variables.__getitem__))
-        return self._modules.add(module)
+            return self.add(ptx.link(fatbin.sources(containers, self._program)))
+
+    def load_image(self, image: bytes, name: bytes, max_registers: int) -> int:
+        return self.add(self._images.linked(image, name, max_registers))
+
+    def list_kernels(self, module: int) -> bytes:
+        return b"".join(f"{name}\0".encode() for name in self._modules[module].linked.kernels)
 
     def unload_module(self, module: int) -> None:
         unloaded = self._modules.pop(module)
+        for function in unloaded.functions:
+            self.functions.pop(function)
         self._streams.when_idle(lambda: self._release(unloaded))
 
     def find_function(self, module: int, name: bytes, stub: int) -> tuple[int, int, bytes]:
@@ -88,7 +84,8 @@ class Modules:
         if not (entry := found.linked.kernels.get(text := name.decode(errors="replace"))):
             raise RefusalError(Error.NO_KERNEL_IMAGE_FOR_DEVICE, f"the object with kernel {text} {fatbin.NO_PTX}")
         places = b"".join(struct.pack("<2I", place.offset, place.size_bytes) for place in entry.parameters)
-        return self.functions.add(Function(found, entry, stub)), entry.parameter_bytes, places
+        found.functions.append(self.functions.add(Function(found, entry, stub)))
+        return found.functions[-1], entry.parameter_bytes, places
 
     def find_variable(self, module: int, name: bytes) -> tuple[int, int]:
         found, key = self._modules[module], name.decode(errors="replace")
@@ -180,6 +177,22 @@ class Modules:
     def close(self) -> None:
         for module in self._modules.values():
             self._release(module)
+
+    def add(self, linked: ptx.Module) -> int:
+        module = Module(linked, SourceLines(linked.sources))
+        variables = linked.variables
+        try:
+            for name, variable in variables.items():
+                kind = Kind.MANAGED if variable.managed else Kind.INTERNAL
+                module.variables[name] = self._memory.reserve(
+                    variable.size_bytes, alignment=variable.alignment, kind=kind
+                )
+        except CudaError:
+            self._release(module)
+            raise
+        for name, address in module.variables.items():
+            self._memory.store(address, variables[name].image(module.variables.__getitem__))
+        return self._modules.add(module)
 
     def _release(self, module: Module) -> None:
         for address in module.variables.values():

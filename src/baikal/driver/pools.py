@@ -97,6 +97,10 @@ class Pools:
         self._give_back(address, None, [])
         self._trim_to_thresholds()
 
+    def pool_of(self, address: int) -> int:
+        """0 unless a block that is in use begins there."""
+        return self._handles.handle_of(self._used[address][0]) if address in self._used else 0
+
     def device_pools(self) -> tuple[int, int]:
         return self._default, self._current
 

@@ -95,6 +95,7 @@ _TABLE = {
         "describe_device() -> size_t memory_bytes, Bytes name",
         "attribute(int attribute) -> int value",
         "reset()",
+        "check_health()",
         "refuse(Bytes why)",
     ),
     "services": (
@@ -104,7 +105,9 @@ _TABLE = {
     "memory": (
         "allocate(size_t size_bytes, int kind, unsigned flags) -> void *address",
         "free(const void *address, int kind) -> size_t mapped_bytes",
-        "find_allocation(const void *address) -> char *base, size_t size_bytes, int kind, unsigned flags",
+        "find_allocation(const void *address) -> char *base, size_t size_bytes, int kind, unsigned flags, int synchronous",
+        "identify(const void *address) -> unsigned long long identity, int access",
+        "set_synchronous(const void *address, int synchronous)",
         "locate(const void *address) -> int is_managed, size_t file_offset, size_t size_bytes",
         "memory_info() -> size_t free_bytes, size_t total_bytes",
     ),
@@ -116,14 +119,21 @@ _TABLE = {
     ),
     "transfers": (
         f"copy({_BOX}, const void *source, size_t source_pitch, size_t source_slice_bytes, {_EXTENT})",
-        f"fill({_BOX}, unsigned pattern, {_EXTENT})",
+        f"fill({_BOX}, unsigned pattern, size_t element_bytes, {_EXTENT})",
         "stage(size_t size_bytes, const void *counterpart, void *stream) -> size_t staged",
         f"upload(void *destination, size_t pitch, size_t staged, {_ROWS})",
         f"download(const void *source, size_t pitch, {_ROWS}) -> size_t staged",
         "unstage(size_t staged)",
     ),
+    "images": (
+        "prepare_input(Bytes data, Bytes name, int kind, unsigned max_registers) -> Bytes text",
+        "check_link(Bytes text)",
+        "take_complaint() -> Bytes text",
+    ),
     "modules": (
         "load_module(Bytes containers) -> uint64_t module",
+        "load_image(Bytes image, Bytes name, unsigned max_registers) -> uint64_t module",
+        "list_kernels(uint64_t module) -> Bytes names",
         "unload_module(uint64_t module)",
         "find_function(uint64_t module, Bytes name, const void *stub)"
         " -> uint64_t function, size_t parameter_bytes, Bytes places",
@@ -168,6 +178,7 @@ _TABLE = {
         "allocate_async(size_t size_bytes, void *pool, void *stream) -> void *address",
         "free_async(void *address, void *stream)",
         "free_pooled(void *address)",
+        "pool_of(const void *address) -> cudaMemPool_t pool",
         "device_pools() -> cudaMemPool_t standard, cudaMemPool_t current",
         "choose_pool(void *pool)",
         "create_pool(size_t max_bytes) -> cudaMemPool_t pool",

@@ -12,6 +12,7 @@ from baikal.driver.errors import Error, Log, RefusalError, require
 from baikal.driver.events import Events
 from baikal.driver.graphs import Captures, Executables, Templates
 from baikal.driver.host_calls import HostCalls
+from baikal.driver.images import Images
 from baikal.driver.launcher import Launcher
 from baikal.driver.managed import Managed
 from baikal.driver.memory import Memory
@@ -56,7 +57,8 @@ class Context:
         self.batches = Batches(device, self.memory, self.streams)
         self.textures = Textures(self.memory, self.streams)
         self.services = Services(self.memory, shared.log, session.write)
-        self.modules = Modules(device, self.memory, self.streams, session.program, shared.kernel_cache)
+        self.images = Images()
+        self.modules = Modules(device, self.memory, self.streams, self.images, session.program, shared.kernel_cache)
         self.launcher = Launcher(device.config, self.memory, self.streams, self.modules, self.services)
         self.templates = Templates(self.modules, self.launcher, self.events)
         self.captures = Captures(self.streams, self.templates)
@@ -108,6 +110,9 @@ class Session:
         self._shared.queue.hurry(owner)
         yield lambda: not owner.pending
         self._renew(self.context.memory.window)
+
+    def check_health(self) -> None:
+        """Fails, as nearly every request does, if there is a sticky error."""
 
     def refuse(self, why: bytes) -> None:
         raise RefusalError(Error.NOT_SUPPORTED, f"{self.program} {why.decode(errors='replace')}")

@@ -70,8 +70,8 @@ class Transfers:
         self._streams.submit(self._streams.find(arguments[9]), *self.describe_copy(copying))
 
     def fill(self, *arguments: int) -> None:
-        filling = Filling(Box(*arguments[:3]), arguments[3], Extent(*arguments[4:7]))
-        self._streams.submit(self._streams.find(arguments[7]), *self.describe_fill(filling))
+        filling = Filling(Box(*arguments[:3]), arguments[3], Extent(*arguments[5:8]), element_bytes=arguments[4])
+        self._streams.submit(self._streams.find(arguments[8]), *self.describe_fill(filling))
 
     def stage(self, size_bytes: int, counterpart: int, stream: int) -> Waiting[int]:
         """Room in staging, placed like the other end of the copy so that the bursts of both are whole."""

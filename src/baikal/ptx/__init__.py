@@ -1,6 +1,7 @@
 """The PTX assembler: `link` texts into a module, then `assemble` the kernels that are launched."""
 
 from baikal.ptx.assembler import STAGES, assemble, trace
+from baikal.ptx.checking import check, check_directives
 from baikal.ptx.errors import LimitError, LinkError, MalformedError, PtxError, UnsupportedError
 from baikal.ptx.module import Entry, Module, Source, Variable, link
 from baikal.ptx.printing import listing
@@ -17,6 +18,8 @@ __all__ = [
     "UnsupportedError",
     "Variable",
     "assemble",
+    "check",
+    "check_directives",
     "link",
     "listing",
     "trace",

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from baikal.arch.config import Config
+from baikal.arch.config import MAX_THREAD_REGISTERS, Config
 from baikal.arch.kernel import Kernel
 from baikal.ptx import cache as disk
 from baikal.ptx import ir, lowering, printing
@@ -56,6 +56,8 @@ STAGES = (
     *("legalise", "allocate", "spill", "thread_jumps", "convert_branches"),
 )
 MAX_REGISTER_ARGUMENTS = 16
+MIN_REGISTER_LIMIT = 24
+"""A lower `.maxnreg` is raised to this, as by NVIDIA's assembler."""
 
 Tracer = Callable[[str, Callable[[], str]], None]
 """Is told of each stage that a function has been through, and can ask for the function as text."""
@@ -110,12 +112,13 @@ def _constraints(
     if name not in module.kernels:
         raise LinkError(f"there is no kernel {name}")
     entry = module.kernels[name]
+    limit = max(entry.max_registers or MAX_THREAD_REGISTERS, MIN_REGISTER_LIMIT)
     if not (block := block or entry.required_block):
-        return None, config.max_registers(min(entry.max_threads or 1, config.max_block_threads) or 1)
+        return None, min(limit, config.max_registers(min(entry.max_threads or 1, config.max_block_threads) or 1))
     x, y, z = (*block, 1, 1)[:3]
     if min(x, y, z) < 1 or math.prod(block) > config.max_block_threads:
         raise LimitError(f"a block must have 1 to {config.max_block_threads:,} threads, not {x}x{y}x{z}", kernel=name)
-    return (x, y, z), config.max_registers(x * y * z)
+    return (x, y, z), min(limit, config.max_registers(x * y * z))
 
 
 def _translate(

@@ -86,12 +86,13 @@ class Entry:
     version: tuple[int, int]
     max_threads: int | None
     required_block: tuple[int, ...] | None
+    max_registers: int | None = None
 
 
 class Module:
-    def __init__(self, sources: Iterable[Source]) -> None:
-        self._sources = list(sources)
-        self._units = [parser.parse_unit(*source) for source in self._sources]
+    def __init__(self, sources: Iterable[Source], max_registers: int | None = None) -> None:
+        self.sources = list(sources)
+        self.units = [parser.parse_unit(*source) for source in self.sources]
         self._exported: dict[str, Symbol] = {}
         self._bodies: dict[Routine, Scope] = {}
         self._keys: dict[Declaration, str] = {}
@@ -99,14 +100,14 @@ class Module:
         self.kernels: dict[str, Entry] = {}
         self.assembled: dict[str, Kernel] = {}
         """The kernels that `assemble` has made, by their key in the cache."""
-        for unit in self._units:
+        for unit in self.units:
             items: list[Routine | Declaration] = [*unit.variables.values(), *unit.routines.values()]
             for item in items:
                 self._export(Symbol(unit, item))
             for routine in unit.routines.values():
                 if routine.entry and routine.body is not None and routine.name not in self.kernels:
                     self.entries[routine.name] = Symbol(unit, routine)
-                    self.kernels[routine.name] = _entry(unit, routine)
+                    self.kernels[routine.name] = _entry(unit, routine, max_registers)
         self._stored = self._name_variables()
         _check_gaps(self._stored.values())
         self.variables = {key: self._variable(key, *stored) for key, stored in self._stored.items()}
@@ -114,7 +115,7 @@ class Module:
     @functools.cached_property
     def digest(self) -> str:
         digest = hashlib.sha256()
-        for part in (part for source in self._sources for part in source):
+        for part in (part for source in self.sources for part in source):
             digest.update(hashlib.sha256(part.encode(errors="replace") if isinstance(part, str) else part).digest())
         return digest.hexdigest()
 
@@ -146,7 +147,7 @@ class Module:
             for value in variable.initial.values()
             if isinstance(value, Reference)
         ]
-        for unit in self._units:
+        for unit in self.units:
             named += [(unit, name) for r in unit.routines.values() for name in _MOVED_NAME.findall(r.body or "")]
         found = (self.find(unit, name) for unit, name in named)
         functions = dict.fromkeys(s for s in found if s and isinstance(s.item, Routine) and not s.item.entry)
@@ -170,11 +171,11 @@ class Module:
         """Exported variables keep their names. A private one gets a suffix if its name is taken."""
         found = [
             (unit, variable)
-            for unit in self._units
+            for unit in self.units
             for variable in unit.variables.values()
             if self.find(unit, variable.name) == (unit, variable)
         ]
-        found += [(unit, variable) for unit in self._units for variable in self._static_variables(unit)]
+        found += [(unit, variable) for unit in self.units for variable in self._static_variables(unit)]
         stored: dict[str, tuple[Unit, Declaration]] = {}
         for unit, variable in sorted(found, key=lambda pair: not pair[1].linkage):
             if variable.space in ("global", "const"):
@@ -225,9 +226,9 @@ class Module:
         raise LinkError(f"an initialiser names {name}, which is not a defined .global or .const variable")
 
 
-def link(sources: Iterable[Source]) -> Module:
+def link(sources: Iterable[Source], max_registers: int | None = None) -> Module:
     """Reads and links the texts' declarations. A fault in a function's body shows only when a kernel needs it."""
-    return Module(sources)
+    return Module(sources, max_registers)
 
 
 def _check_gaps(variables: Iterable[tuple[Unit, Declaration]]) -> None:
@@ -256,7 +257,7 @@ def _declarations(scope: Scope) -> Iterable[Declaration]:
             yield item
 
 
-def _entry(unit: Unit, routine: Routine) -> Entry:
+def _entry(unit: Unit, routine: Routine, max_registers: int | None) -> Entry:
     parameters, end = [], 0
     for declared in routine.parameters:
         parameters.append(Parameter(end + -end % declared.alignment, declared.size_bytes))
@@ -274,4 +275,5 @@ def _entry(unit: Unit, routine: Routine) -> Entry:
         version=unit.version,
         max_threads=math.prod(bound) if bound else None,
         required_block=(*required, 1, 1)[:3] if required else None,
+        max_registers=(routine.attributes.get("maxnreg") or (max_registers,))[0],
     )

@@ -25,11 +25,13 @@ static bool within(size_t start, size_t count, size_t limit) { return start <= l
 cudaError_t create_array(void *array, const struct cudaChannelFormatDesc *format, struct cudaExtent extent,
                          unsigned levels, unsigned flags) {
     REQUIRE(format, cudaErrorInvalidValue);
-    return driver_create_array(BYTES_OF(*format), extent.width, extent.height, extent.depth, levels, flags, array);
+    TRY(driver_create_array(BYTES_OF(*format), extent.width, extent.height, extent.depth, levels, flags, array));
+    return own(*(void **)array, OWNS_ARRAY);
 }
 
 cudaError_t destroy_array(const void *array) {
     TRY(driver_destroy_array(array));
+    disown(array);
     forget_allocations();
     return cudaSuccess;
 }
@@ -45,7 +47,7 @@ cudaError_t array_info(struct cudaChannelFormatDesc *format, struct cudaExtent *
     return cudaSuccess;
 }
 
-static cudaError_t locate(Place place, struct cudaExtent extent, Pitched *pointer) {
+cudaError_t locate(Place place, struct cudaExtent extent, Pitched *pointer) {
     struct cudaPos at = place.position;
     *pointer = place.memory;
     if (place.array) {
@@ -135,14 +137,20 @@ cudaError_t create_texture(cudaTextureObject_t *texture, const struct cudaResour
     if (view) return unsupported("a texture with a resource view");
     Origin origin = {*resource, *sampler};
     TRY(sample(resource, BYTES_OF(*sampler), texture));
-    return post_label_texture(*texture, BYTES_OF(origin));
+    return THEN(own((void *)*texture, OWNS_TEXTURE), post_label_texture(*texture, BYTES_OF(origin)));
 }
 
 cudaError_t create_surface(cudaSurfaceObject_t *surface, const struct cudaResourceDesc *resource) {
     REQUIRE(resource && resource->resType == cudaResourceTypeArray, cudaErrorInvalidValue);
     Origin origin = {.resource = *resource};
     TRY(driver_create_surface(resource->res.array.array, surface));
-    return post_label_texture(*surface, BYTES_OF(origin));
+    return THEN(own((void *)*surface, OWNS_TEXTURE), post_label_texture(*surface, BYTES_OF(origin)));
+}
+
+cudaError_t destroy_texture(uint64_t texture) {
+    TRY(driver_destroy_texture(texture));
+    disown((void *)texture);
+    return cudaSuccess;
 }
 
 cudaError_t texture_origin(uint64_t texture, struct cudaResourceDesc *resource, struct cudaTextureDesc *sampler) {

@@ -10,13 +10,14 @@ typedef struct {
     char *address;
     size_t pitch, slice;
     int kind;  // of its allocation, or 0 for pageable memory
+    bool synchronous;
 } End;
 
 typedef cudaError_t Move(End to, End from, size_t width, size_t height, cudaStream_t stream);
 
 static bool is_empty(struct cudaExtent extent) { return !extent.width || !extent.height || !extent.depth; }
 
-static bool host_reaches(End end) { return end.kind != KIND_DEVICE && end.kind != KIND_INTERNAL; }
+static bool is_awaited(End end) { return end.synchronous || (end.kind != KIND_DEVICE && end.kind != KIND_INTERNAL); }
 
 static End at(End end, size_t x, size_t y, size_t z) {
     end.address += x + y * end.pitch + z * end.slice;
@@ -36,6 +37,7 @@ static cudaError_t check(End *end, Pitched pointer, struct cudaExtent extent, bo
     Allocation allocation;
     TRY(find_range(end->address, MIN(span, WINDOW_BYTES), &allocation));
     end->kind = allocation.kind;
+    end->synchronous = allocation.synchronous;
     return cudaSuccess;
 }
 
@@ -109,7 +111,7 @@ cudaError_t copy(Pitched to_pointer, Pitched from_pointer, struct cudaExtent ext
         if (!order.async) TRY(driver_synchronize_stream(order.stream));
         TRY(in_chunks(upload, to, from, extent, order.stream));
     }
-    bool must_wait = !order.async && (host_reaches(to) || host_reaches(from));
+    bool must_wait = !order.async && (is_awaited(to) || is_awaited(from));
     return must_wait ? driver_synchronize_stream(order.stream) : cudaSuccess;
 }
 
@@ -156,11 +158,19 @@ static cudaError_t check_filled(End *to, Pitched pointer, struct cudaExtent exte
 
 cudaError_t check_fill(Pitched pointer, struct cudaExtent extent) { return check_filled(&(End){0}, pointer, extent); }
 
-cudaError_t fill(Pitched pointer, int value, struct cudaExtent extent, Order order) {
+uint32_t fill_pattern(uint32_t value, size_t element_bytes) {
+    uint32_t mask = UINT32_MAX >> (32 - 8 * element_bytes);
+    return (value & mask) * (UINT32_MAX / mask);
+}
+
+cudaError_t fill(Pitched pointer, int value, size_t element_bytes, struct cudaExtent extent, Order order) {
     End to;
     if (is_empty(extent)) return connect_driver();
+    uintptr_t alignment = (uintptr_t)pointer.ptr | (extent.height > 1 ? pointer.pitch : 0);
+    REQUIRE(extent.width < WINDOW_BYTES && alignment % element_bytes == 0, cudaErrorInvalidValue);
+    extent.width *= element_bytes;
     TRY(check_filled(&to, pointer, extent));
-    unsigned pattern = (uint8_t)value * 0x01010101u;
-    TRY(post_fill(to.address, to.pitch, to.slice, pattern, extent.width, extent.height, extent.depth, order.stream));
-    return !order.async && host_reaches(to) ? driver_synchronize_stream(order.stream) : cudaSuccess;
+    TRY(post_fill(to.address, to.pitch, to.slice, fill_pattern(value, element_bytes), element_bytes, extent.width,
+                  extent.height, extent.depth, order.stream));
+    return !order.async && is_awaited(to) ? driver_synchronize_stream(order.stream) : cudaSuccess;
 }

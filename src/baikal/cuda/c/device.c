@@ -1,5 +1,4 @@
 // The one device, and its properties.
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -70,8 +69,6 @@ static const struct {
     FIELD(maxBlocksPerMultiProcessor, MaxBlocksPerMultiprocessor),
 };
 
-static atomic_uint device_flags;
-
 cudaError_t check_device(int device) {
     TRY(connect_driver());
     return device ? cudaErrorInvalidDevice : cudaSuccess;
@@ -95,15 +92,6 @@ cudaError_t device_properties(struct cudaDeviceProp *properties) {
     }
     return cudaSuccess;
 }
-
-// The flags choose how a thread waits, and ours always sleep.
-cudaError_t set_device_flags(unsigned flags) {
-    REQUIRE(!(flags & ~cudaDeviceMask), cudaErrorInvalidValue);
-    device_flags = flags;
-    return connect_driver();
-}
-
-cudaError_t get_device_flags(unsigned *flags) { return GIVE(flags, device_flags | cudaDeviceMapHost); }
 
 cudaError_t priority_range(int *least, int *greatest) {
     if (least) *least = 0;

@@ -78,6 +78,12 @@ const char *error_text(cudaError_t status) {
     case cudaErrorStreamCaptureWrongThread:
         return "attempt to terminate a thread-local capture sequence from another thread";
     case cudaErrorGraphExecUpdateFailure: return "the graph update was not performed";
+    case cudaErrorDeviceUninitialized: return "invalid device context";
+    case cudaErrorFileNotFound: return "file not found";
+    case cudaErrorHostMemoryAlreadyRegistered: return "part or all of the requested memory range is already mapped";
+    case cudaErrorHostMemoryNotRegistered: return "pointer does not correspond to a registered memory region";
+    case cudaErrorContextIsDestroyed: return "context is destroyed";
+    case cudaErrorNotPermitted: return "operation not permitted";
     case cudaErrorUnknown: return "unknown error";
     default: return error_name(status);
     }

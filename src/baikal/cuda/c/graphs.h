@@ -23,6 +23,23 @@ typedef struct {
 #define NODES(array, count) ((Bytes){array, (count) * sizeof(cudaGraphNode_t)})
 #define LISTED(request, nodes, edges, count) ({ Bytes found; THEN(request, give_nodes(found, nodes, edges, count)); })
 
+// Rows for a kind of node, which can be added, set in a graph and set in an executable. `make` fills in `content`.
+#define WITH_CONTENT(make, request) ({ Content content; THEN(make, request); })
+#define ADD_NODE(make, edges)              \
+    THEN(check_nodes(after, edges, count), \
+         WITH_CONTENT(make, driver_add_node(graph, NODES(after, count), SENT(content), node)))
+#define ADD(name, parameters, make) \
+    API(name, (Node *node, Graph graph, const Node *after, size_t count, LIST parameters), ADD_NODE(make, NULL))
+#define SET(name, parameters, make) \
+    API(name, (Node node, LIST parameters), WITH_CONTENT(make, driver_set_node(node, SENT(content))))
+#define SET_EXECUTABLE(name, parameters, make)                     \
+    API(name, (Executable executable, Node node, LIST parameters), \
+        WITH_CONTENT(make, driver_set_executable_node(executable, node, SENT(content))))
+#define KIND(prefix, kind, setter, suffix, parameters, make)     \
+    ADD(prefix##Add##kind##Node##suffix, parameters, make)       \
+    SET(prefix##kind##NodeSet##setter##suffix, parameters, make) \
+    SET_EXECUTABLE(prefix##Exec##kind##NodeSet##setter##suffix, parameters, make)
+
 // graphs.c
 cudaError_t check_nodes(const Node *nodes, const Edge *edges, size_t count);
 cudaError_t give_nodes(Bytes found, Node *nodes, Edge *edges, size_t *count);

@@ -1,5 +1,7 @@
 // Launches, and what a program may ask about a kernel.
+#include <cuda.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "runtime.h"
 
@@ -30,15 +32,36 @@ static bool sure_to_be_accepted(dim3 grid, Shape shape, Shape accepted) {
            grid.z - 1 < MAX_GRID_YZ;
 }
 
-cudaError_t pack_parameters(char *parameters, const Function *function, void **arguments) {
-    REQUIRE(arguments || !function->parameter_count, cudaErrorInvalidValue);
-    memset(parameters, 0, function->parameter_bytes);
-    for (size_t n = 0; n < function->parameter_count; n++)
-        memcpy(parameters + function->places[n].offset, arguments[n], function->places[n].size);
+static cudaError_t unpack_extra(char *parameters, size_t size, void **extra) {
+    const void *buffer = NULL;
+    const size_t *given = NULL;
+    for (; *extra != CU_LAUNCH_PARAM_END; extra += 2) {
+        if (*extra == CU_LAUNCH_PARAM_BUFFER_POINTER)
+            buffer = extra[1];
+        else if (*extra == CU_LAUNCH_PARAM_BUFFER_SIZE)
+            given = extra[1];
+        else
+            return cudaErrorInvalidValue;
+    }
+    if (!size) return cudaSuccess;
+    REQUIRE(buffer && given && *given, cudaErrorInvalidValue);
+    memcpy(parameters, buffer, MIN(size, *given));
     return cudaSuccess;
 }
 
-cudaError_t launch(const void *host, dim3 grid, Shape shape, void **arguments, cudaStream_t stream, bool cooperative) {
+cudaError_t pack_parameters(char *parameters, const Function *function, Arguments arguments) {
+    REQUIRE(!arguments.pointers || !arguments.extra, cudaErrorInvalidValue);
+    memset(parameters, 0, function->parameter_bytes);
+    if (arguments.extra) return unpack_extra(parameters, function->parameter_bytes, arguments.extra);
+    for (size_t n = 0; n < function->parameter_count; n++) {
+        REQUIRE(arguments.pointers && arguments.pointers[n], cudaErrorInvalidValue);
+        memcpy(parameters + function->places[n].offset, arguments.pointers[n], function->places[n].size);
+    }
+    return cudaSuccess;
+}
+
+cudaError_t launch(const void *host, dim3 grid, Shape shape, Arguments arguments, cudaStream_t stream,
+                   bool cooperative) {
     Function function;
     TRY(find_function(host, &function));
     char parameters[function.parameter_bytes + 1];
@@ -52,7 +75,7 @@ cudaError_t launch(const void *host, dim3 grid, Shape shape, void **arguments, c
     return cudaSuccess;
 }
 
-cudaError_t launch_configured(const cudaLaunchConfig_t *config, const void *host, void **arguments,
+cudaError_t launch_configured(const cudaLaunchConfig_t *config, const void *host, Arguments arguments,
                               cudaStream_t default_stream) {
     REQUIRE(config && (config->attrs || !config->numAttrs), cudaErrorInvalidValue);
     bool cooperative = false;

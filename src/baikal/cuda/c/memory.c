@@ -6,7 +6,7 @@ static pthread_mutex_t recent_lock = PTHREAD_MUTEX_INITIALIZER;
 static Allocation recent[64];
 static unsigned recent_count, recent_epoch;
 
-// Keeps one thread from mapping pages while another is still unmapping what they held before.
+// Keeps one thread from taking an address while another is still giving up what it held before.
 static pthread_mutex_t mapping = PTHREAD_MUTEX_INITIALIZER;
 
 void forget_allocations(void) {
@@ -22,7 +22,7 @@ static cudaError_t find_allocation(const void *address, Allocation *found) {
     recent_epoch = context_epoch();
     for (unsigned n = 0; n < recent_count && n < LENGTH(recent); n++)
         if ((uintptr_t)address - (uintptr_t)recent[n].base < recent[n].size) return GIVE(found, recent[n]);
-    TRY(driver_find_allocation(address, &found->base, &found->size, &found->kind, &found->flags));
+    TRY(driver_find_allocation(address, &found->base, &found->size, &found->kind, &found->flags, &found->synchronous));
     recent[recent_count++ % LENGTH(recent)] = *found;
     return cudaSuccess;
 }
@@ -35,9 +35,10 @@ cudaError_t find_range(const void *address, size_t size, Allocation *allocation)
 
 cudaError_t allocate(void **address, size_t size, int kind, unsigned flags) {
     TRY(driver_allocate(size, kind, flags, address));
-    if (!size || kind == KIND_DEVICE) return cudaSuccess;
+    if (!size) return cudaSuccess;
     pthread_mutex_lock(&mapping);
-    cudaError_t status = map_memory(*address, *address, size);
+    own(*address, kind == KIND_HOST ? OWNS_HOST_MEMORY : OWNS_DEVICE_MEMORY);
+    cudaError_t status = kind == KIND_DEVICE ? cudaSuccess : map_memory(*address, *address, size);
     pthread_mutex_unlock(&mapping);
     if (status) release_now(*address, kind);
     return status;
@@ -66,6 +67,7 @@ cudaError_t release_now(void *address, int kind) {
     cudaError_t status = driver_free(address, kind, &mapped_bytes);
     TRY(status == cudaErrorInvalidValue && kind == KIND_DEVICE ? driver_free_pooled(address) : status);
     if (mapped_bytes) unmap_window(address, mapped_bytes);
+    disown(address);
     forget_allocations();
     return cudaSuccess;
 }

@@ -18,13 +18,12 @@ static cudaError_t with_words(Content *content, enum cudaGraphNodeType kind, con
 cudaError_t kernel_content(Content *content, const struct cudaKernelNodeParams *p) {
     Function function;
     REQUIRE(p, cudaErrorInvalidValue);
-    if (p->extra) return unsupported("a kernel node with its parameters in `extra`");
     TRY(find_function(p->func, &function));
     REQUIRE(function.parameter_bytes <= sizeof content->parameters, cudaErrorInvalidValue);
     WITH_WORDS(content, cudaGraphNodeTypeKernel, function.handle, p->gridDim.x, p->gridDim.y, p->gridDim.z,
                p->blockDim.x, p->blockDim.y, p->blockDim.z, p->sharedMemBytes);
     content->parameter_bytes = function.parameter_bytes;
-    return pack_parameters(content->parameters, &function, p->kernelParams);
+    return pack_parameters(content->parameters, &function, (Arguments){p->kernelParams, p->extra});
 }
 
 cudaError_t copy_content(Content *content, Pitched to, Pitched from, struct cudaExtent extent,
@@ -54,7 +53,7 @@ cudaError_t fill_content(Content *content, const struct cudaMemsetParams *p) {
     size_t size = p->elementSize, pitch = p->height > 1 ? p->pitch : 0;
     REQUIRE((size == 1 || size == 2 || size == 4) && !((WORD(p->dst) | pitch) % size), cudaErrorInvalidValue);
     TRY(check_fill(ROWS(p->dst, pitch), EXTENT(p->width * size, p->height)));
-    uint32_t mask = UINT32_MAX >> (32 - 8 * size), pattern = (p->value & mask) * (UINT32_MAX / mask);
+    uint32_t pattern = fill_pattern(p->value, size);
     return WITH_WORDS(content, cudaGraphNodeTypeMemset, WORD(p->dst), p->pitch, 0, pattern, p->width * size, p->height,
                       1, size);
 }
@@ -116,18 +115,16 @@ typedef struct {
     char *values;
 } Lent;
 
-static int by_node(const void *left, const void *right) { return memcmp(left, right, sizeof(cudaGraphNode_t)); }
-
 static void **lend(cudaGraphNode_t node, const Function *function, const char *values) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static void *lent;
     HOLD(lock);
-    Lent **found = tfind(&(Lent){node}, &lent, by_node), *entry = found ? *found : calloc(1, sizeof *entry);
+    Lent **found = tfind(&(Lent){node}, &lent, by_first_pointer), *entry = found ? *found : calloc(1, sizeof *entry);
     if (!entry) abort();
     if (entry->function != function->handle) {
         void **pointers = realloc(entry->pointers, (function->parameter_count + 1) * sizeof *pointers);
         *entry = (Lent){node, function->handle, pointers, realloc(entry->values, function->parameter_bytes + 1)};
-        if (!entry->pointers || !entry->values || !tsearch(entry, &lent, by_node)) abort();
+        if (!entry->pointers || !entry->values || !tsearch(entry, &lent, by_first_pointer)) abort();
     }
     memcpy(entry->values, values, function->parameter_bytes);
     for (size_t n = 0; n < function->parameter_count; n++)

@@ -26,6 +26,7 @@ cudaError_t create_pool(cudaMemPool_t *pool, const struct cudaMemPoolProps *prop
 
 cudaError_t free_async(void *address, cudaStream_t stream) {
     TRY(driver_free_async(address, stream));
+    disown(address);
     forget_allocations();
     return cudaSuccess;
 }

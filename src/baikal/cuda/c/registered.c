@@ -98,6 +98,7 @@ static cudaError_t share(Registration *r) {
 static cudaError_t forget(Registration *r) {
     merge_edges();
     TRY(restore_pages(r));
+    disown(r->host);
     HOLD(lock);
     Registration **link = &registrations;
     while (*link != r) link = &(*link)->next;
@@ -131,7 +132,7 @@ cudaError_t register_host(void *address, size_t size, unsigned flags) {
     registrations = r;
     pthread_mutex_unlock(&lock);
     around_requests = merge_edges;
-    return cudaSuccess;
+    return own(address, OWNS_REGISTRATION);
 }
 
 cudaError_t unregister_host(void *address) {
@@ -159,4 +160,10 @@ void *device_view(const void *address, size_t size) {
     Registration *r = overlapping(address, 1);
     size_t offset = r ? (const char *)address - r->host : 0;
     return r && size <= r->size - offset ? r->alias + offset : (void *)address;
+}
+
+void registered_range(const void *address, void **base, size_t *size) {
+    HOLD(lock);
+    Registration *r = overlapping(address, 1);
+    if (r) *base = r->host, *size = r->size;
 }

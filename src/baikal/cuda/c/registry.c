@@ -1,36 +1,28 @@
-// The modules, kernels and variables that nvcc's start-up code registers. The driver hears of each at its first use.
+// Modules with their kernels and variables: those that nvcc's start-up code registers, which the driver hears of at
+// their first use, and those that a program loads. After a reset, the driver hears of each again.
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime.h"
-
-enum { WRAPPER_MAGIC = 0x466243B1, LINKED_WRAPPER = 2 };
-
-typedef struct {
-    uint32_t magic;
-    uint16_t version, header_size;
-    uint64_t size;
-} Container;
-
-typedef struct {
-    uint32_t magic, version;
-    const Container *container;
-    const Container *const *objects;  // after device linking; ends with a null
-} Wrapper;
+#include "modules.h"
 
 typedef struct Symbol Symbol;
 
 // In both, what follows `epoch` is from the driver, and holds only in that epoch.
-typedef struct {
-    const Wrapper *wrapper;
+struct Module {
+    Module *self;         // its key among `modules`
+    const void *wrapper;  // if it was registered; else it has what follows
+    Bytes image;
+    char *name, *kernel_names;
+    unsigned max_registers;
+    bool is_library;
     Symbol *symbols;
     unsigned epoch;
     uint64_t handle;
-} Module;
+};
 
 struct Symbol {
-    const void *host;
+    const void *host;  // for a kernel that has no stub in the program, the address of this structure
     const char *name;
     SymbolKind kind;
     Module *module;
@@ -42,43 +34,37 @@ struct Symbol {
 };
 
 static pthread_mutex_t registry = PTHREAD_MUTEX_INITIALIZER;
-static void *by_host;
-
-static int compare(const void *left, const void *right) {
-    uintptr_t a = (uintptr_t)((const Symbol *)left)->host, b = (uintptr_t)((const Symbol *)right)->host;
-    return (a > b) - (a < b);
-}
+static void *modules, *by_host;
 
 static Symbol *find(const void *host) {
-    Symbol **found = tfind(&(Symbol){.host = host}, &by_host, compare);
+    Symbol **found = tfind(&host, &by_host, by_first_pointer);
     return found ? *found : NULL;
 }
 
-static size_t size_of(const Container *container) { return container->header_size + container->size; }
+static cudaError_t check(Module *module) {
+    return tfind(&module, &modules, by_first_pointer) ? cudaSuccess : cudaErrorInvalidResourceHandle;
+}
 
 static cudaError_t load(Module *module) {
     if (module->epoch == context_epoch()) return cudaSuccess;
-    const Wrapper *wrapper = module->wrapper;
-    REQUIRE(wrapper->magic == WRAPPER_MAGIC, cudaErrorInvalidKernelImage);
-    const Container *const alone[] = {wrapper->container, NULL};
-    const Container *const *containers = wrapper->version == LINKED_WRAPPER ? wrapper->objects : alone;
-
-    size_t size = 0;
-    for (size_t n = 0; containers[n]; n++) size += size_of(containers[n]);
-    char *joined = malloc(size), *end = joined;
-    REQUIRE(joined, cudaErrorMemoryAllocation);
-    for (size_t n = 0; containers[n]; n++) end = mempcpy(end, containers[n], size_of(containers[n]));
-    cudaError_t status = driver_load_module((Bytes){joined, size}, &module->handle);
-    free(joined);
-    if (!status) module->epoch = context_epoch();
-    return status;
+    if (module->wrapper) {
+        Bytes containers = copy_image(module->wrapper);
+        REQUIRE(containers.data, cudaErrorMemoryAllocation);
+        cudaError_t status = driver_load_module(containers, &module->handle);
+        free((void *)containers.data);
+        TRY(status);
+    } else {
+        TRY(driver_load_image(module->image, TEXT(module->name), module->max_registers, &module->handle));
+    }
+    module->epoch = context_epoch();
+    return cudaSuccess;
 }
 
 static cudaError_t resolve(Symbol *symbol) {
     if (symbol->epoch == context_epoch()) return cudaSuccess;
     TRY(load(symbol->module));
     uint64_t module = symbol->module->handle;
-    Bytes name = {symbol->name, strlen(symbol->name)}, places;
+    Bytes name = TEXT(symbol->name), places;
     if (symbol->kind == FUNCTION) {
         Function function = {0};
         TRY(driver_find_function(module, name, symbol->host, &function.handle, &function.parameter_bytes, &places));
@@ -93,35 +79,52 @@ static cudaError_t resolve(Symbol *symbol) {
     return cudaSuccess;
 }
 
-void **register_module(const void *wrapper) {
-    Module *module = calloc(1, sizeof *module);
+static Module *create(Module contents) {
+    Module *module = malloc(sizeof *module);
     if (!module) abort();
-    module->wrapper = wrapper;
-    return (void **)module;
+    *module = contents;
+    module->self = module;
+    tsearch(module, &modules, by_first_pointer);
+    return module;
 }
 
 // A template's kernel may be registered by several modules. The first serves.
-void register_symbol(void **handle, const void *host, const char *name, SymbolKind kind) {
-    HOLD(registry);
-    Module *module = (Module *)handle;
+static void add_symbol(Module *module, const void *host, const char *name, SymbolKind kind) {
     Symbol *symbol = malloc(sizeof *symbol);
     if (!symbol) abort();
-    *symbol = (Symbol){.host = host, .name = name, .kind = kind, .module = module, .next = module->symbols};
+    *symbol = (Symbol){.host = host ?: symbol, .name = name, .kind = kind, .module = module, .next = module->symbols};
     module->symbols = symbol;
-    if (kind != MANAGED_VARIABLE) tsearch(symbol, &by_host, compare);
+    if (kind != MANAGED_VARIABLE) tsearch(symbol, &by_host, by_first_pointer);
+}
+
+static void destroy(Module *module) {
+    if (module->epoch == context_epoch() && connected()) driver_unload_module(module->handle);
+    for (Symbol *symbol = module->symbols, *next; symbol; symbol = next) {
+        next = symbol->next;
+        if (find(symbol->host) == symbol) tdelete(symbol, &by_host, by_first_pointer);
+        free((void *)symbol->function.places);
+        free(symbol);
+    }
+    tdelete(module, &modules, by_first_pointer);
+    free((void *)module->image.data);
+    free(module->name);
+    free(module->kernel_names);
+    free(module);
+}
+
+void **register_module(const void *wrapper) {
+    HOLD(registry);
+    return (void **)create((Module){.wrapper = wrapper});
+}
+
+void register_symbol(void **handle, const void *host, const char *name, SymbolKind kind) {
+    HOLD(registry);
+    add_symbol((Module *)handle, host, name, kind);
 }
 
 void unregister_module(void **handle) {
     HOLD(registry);
-    Module *module = (Module *)handle;
-    if (module->epoch == context_epoch() && connected()) driver_unload_module(module->handle);
-    for (Symbol *symbol = module->symbols, *next; symbol; symbol = next) {
-        next = symbol->next;
-        if (find(symbol->host) == symbol) tdelete(symbol, &by_host, compare);
-        free((void *)symbol->function.places);
-        free(symbol);
-    }
-    free(module);
+    destroy((Module *)handle);
 }
 
 // A managed variable is registered by the address of a pointer, through which host code then reaches it.
@@ -133,7 +136,7 @@ cudaError_t map_managed_variables(void **handle) {
         TRY(map_memory(symbol->address, symbol->address, symbol->size));
         *(void **)symbol->host = symbol->address;
         symbol->host = symbol->address;
-        tsearch(symbol, &by_host, compare);
+        tsearch(symbol, &by_host, by_first_pointer);
     }
     return cudaSuccess;
 }
@@ -172,4 +175,74 @@ cudaError_t find_variable(const void *host, void **address, size_t *size) {
     TRY(resolve(symbol));
     TRY(GIVE(address, symbol->address));
     return GIVE(size, symbol->size);
+}
+
+cudaError_t add_module(Module **added, Bytes image, const char *name, unsigned max_registers, bool is_library) {
+    HOLD(registry);
+    Module *module = create(
+        (Module){.image = image, .name = strdup(name), .max_registers = max_registers, .is_library = is_library});
+    if (!module->name) abort();
+    Bytes names;
+    cudaError_t status = THEN(load(module), driver_list_kernels(module->handle, &names));
+    if (status) return destroy(module), status;
+    module->kernel_names = (char *)names.data;
+    for (size_t at = 0; at < names.size; at += strlen(module->kernel_names + at) + 1)
+        add_symbol(module, NULL, module->kernel_names + at, FUNCTION);
+    return GIVE(added, module);
+}
+
+cudaError_t unload_module(Module *module, bool is_library) {
+    HOLD(registry);
+    TRY(check(module));
+    REQUIRE(!module->wrapper && module->is_library == is_library, cudaErrorNotPermitted);
+    disown(module);
+    destroy(module);
+    forget_allocations();
+    return cudaSuccess;
+}
+
+cudaError_t check_module(Module *module) {
+    HOLD(registry);
+    return check(module);
+}
+
+cudaError_t module_kernel(Module *module, const char *name, const void **kernel) {
+    REQUIRE(name && kernel, cudaErrorInvalidValue);
+    HOLD(registry);
+    TRY(check(module));
+    for (Symbol *symbol = module->symbols; symbol; symbol = symbol->next)
+        if (symbol->kind == FUNCTION && !strcmp(symbol->name, name)) return GIVE(kernel, symbol->host);
+    return cudaErrorSymbolNotFound;
+}
+
+cudaError_t module_kernels(Module *module, const void **kernels, unsigned room, unsigned *count) {
+    REQUIRE(count && (kernels || !room), cudaErrorInvalidValue);
+    HOLD(registry);
+    TRY(check(module));
+    *count = 0;
+    for (Symbol *symbol = module->symbols; symbol; symbol = symbol->next)
+        if (symbol->kind == FUNCTION && ++*count <= room) *kernels++ = symbol->host;
+    return cudaSuccess;
+}
+
+cudaError_t module_variable(Module *module, const char *name, bool only_managed, void **address, size_t *size) {
+    REQUIRE(name && (address || size), cudaErrorInvalidValue);
+    HOLD(registry);
+    void *base;
+    size_t variable_size;
+    Allocation allocation;
+    TRY(THEN(check(module), load(module)));
+    TRY(driver_find_variable(module->handle, TEXT(name), &base, &variable_size));
+    TRY(find_range(base, variable_size, &allocation));
+    REQUIRE(allocation.kind == KIND_MANAGED || !only_managed, cudaErrorSymbolNotFound);
+    if (allocation.kind == KIND_MANAGED) TRY(map_memory(base, base, variable_size));
+    if (address) *address = base;
+    if (size) *size = variable_size;
+    return cudaSuccess;
+}
+
+cudaError_t module_of(const void *kernel, Module **module) {
+    HOLD(registry);
+    Symbol *symbol;
+    return THEN(find_kernel(kernel, &symbol), GIVE(module, symbol->module));
 }

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <pthread.h>
+#include <string.h>
 
+#include "contexts.h"
 #include "protocol.h"
 
 // Holds a mutex until the end of the enclosing block.
@@ -17,6 +19,7 @@ static inline void let_go(pthread_mutex_t **mutex) { pthread_mutex_unlock(*mutex
 #define ANY(type) (&(type){0})
 
 #define LIST(...) __VA_ARGS__
+#define TEXT(string) ((Bytes){string, strlen(string)})
 
 // The first error of two steps. The second is taken only if the first succeeds.
 #define THEN(first, second) ((first) ?: (second))
@@ -38,8 +41,6 @@ const char *error_text(cudaError_t status);
 cudaError_t check_device(int device);
 cudaError_t device_count(int *count);
 cudaError_t device_properties(struct cudaDeviceProp *properties);
-cudaError_t set_device_flags(unsigned flags);
-cudaError_t get_device_flags(unsigned *flags);
 cudaError_t priority_range(int *least, int *greatest);
 cudaError_t elapsed_milliseconds(float *milliseconds, cudaEvent_t start, cudaEvent_t end);
 
@@ -70,11 +71,17 @@ void accept_shape(const void *host, Shape shape);
 cudaError_t find_variable(const void *host, void **address, size_t *size);
 
 // launch.c
+// A pointer to each of a kernel's arguments, or else the driver API's `extra`, which leads to them all in one buffer.
+typedef struct {
+    void **pointers, **extra;
+} Arguments;
+
 unsigned push_configuration(dim3 grid, dim3 block, size_t dynamic_bytes, cudaStream_t stream);
 cudaError_t pop_configuration(dim3 *grid, dim3 *block, size_t *dynamic_bytes, cudaStream_t *stream);
-cudaError_t pack_parameters(char *parameters, const Function *function, void **arguments);
-cudaError_t launch(const void *host, dim3 grid, Shape shape, void **arguments, cudaStream_t stream, bool cooperative);
-cudaError_t launch_configured(const cudaLaunchConfig_t *config, const void *host, void **arguments,
+cudaError_t pack_parameters(char *parameters, const Function *function, Arguments arguments);
+cudaError_t launch(const void *host, dim3 grid, Shape shape, Arguments arguments, cudaStream_t stream,
+                   bool cooperative);
+cudaError_t launch_configured(const cudaLaunchConfig_t *config, const void *host, Arguments arguments,
                               cudaStream_t default_stream);
 cudaError_t function_attributes(struct cudaFuncAttributes *attributes, const void *host);
 cudaError_t set_function_attribute(const void *host, int attribute, int value);
@@ -84,6 +91,10 @@ cudaError_t available_shared(size_t *dynamic_bytes, const void *host, int blocks
 cudaError_t parameter_place(const void *host, size_t index, size_t *offset, size_t *size);
 
 // streams.c
+cudaError_t create_stream(cudaStream_t *stream, unsigned flags, int priority);
+cudaError_t destroy_stream(cudaStream_t stream);
+cudaError_t create_event(cudaEvent_t *event, unsigned flags);
+cudaError_t destroy_event(cudaEvent_t event);
 cudaError_t start_worker(void);  // unless one is idle; a host function needs one
 cudaError_t call_host(void *function, void *data, bool is_callback, cudaStream_t stream, cudaStream_t alias);
 
@@ -99,6 +110,7 @@ typedef struct {
     size_t size;
     int kind;
     unsigned flags;
+    int synchronous;  // whether blocking copies and fills of it must wait for their end, even on the device
 } Allocation;
 
 cudaError_t allocate(void **address, size_t size, int kind, unsigned flags);
@@ -118,6 +130,7 @@ cudaError_t register_host(void *address, size_t size, unsigned flags);
 cudaError_t unregister_host(void *address);
 cudaError_t unregister_all(void);
 void *device_view(const void *address, size_t size);  // the alias if all of the range is registered, else the address
+void registered_range(const void *address, void **base, size_t *size);
 
 // managed.c
 cudaError_t prefetch(const void *address, size_t size, struct cudaMemLocation location, unsigned flags,
@@ -141,7 +154,9 @@ cudaError_t resolve_symbol(const void *symbol, size_t offset, size_t size, bool 
 cudaError_t copy_symbol(const void *symbol, size_t offset, void *other, size_t size, bool to_symbol,
                         enum cudaMemcpyKind kind, Order order);
 cudaError_t check_fill(Pitched to, struct cudaExtent extent);
-cudaError_t fill(Pitched to, int value, struct cudaExtent extent, Order order);
+uint32_t fill_pattern(uint32_t value, size_t element_bytes);
+// The width counts elements.
+cudaError_t fill(Pitched to, int value, size_t element_bytes, struct cudaExtent extent, Order order);
 
 // arrays.c
 // One end of a copy: an array, at `position` with x in bytes, or else `memory`.
@@ -158,6 +173,7 @@ cudaError_t create_array(void *array, const struct cudaChannelFormatDesc *format
 cudaError_t destroy_array(const void *array);
 cudaError_t array_info(struct cudaChannelFormatDesc *format, struct cudaExtent *extent, unsigned *flags,
                        cudaArray_const_t array);
+cudaError_t locate(Place place, struct cudaExtent extent, Pitched *pointer);
 cudaError_t copy_places(Place to, Place from, struct cudaExtent extent, enum cudaMemcpyKind kind, Order order);
 cudaError_t resolve_3d(const struct cudaMemcpy3DParms *copy, Pitched *to, Pitched *from, struct cudaExtent *extent);
 cudaError_t copy_3d(const struct cudaMemcpy3DParms *copy, Order order);
@@ -165,4 +181,5 @@ cudaError_t copy_array_run(Place start, void *other, size_t size, bool to_array,
 cudaError_t create_texture(cudaTextureObject_t *texture, const struct cudaResourceDesc *resource,
                            const struct cudaTextureDesc *sampler, const struct cudaResourceViewDesc *view);
 cudaError_t create_surface(cudaSurfaceObject_t *surface, const struct cudaResourceDesc *resource);
+cudaError_t destroy_texture(uint64_t texture);  // or surface
 cudaError_t texture_origin(uint64_t texture, struct cudaResourceDesc *resource, struct cudaTextureDesc *sampler);

@@ -1,4 +1,4 @@
-// Host functions, and the worker threads that run them. A worker waits in the driver for the next that is due.
+// Streams, events, and host functions with the worker threads that run them.
 #include <cuda_runtime_api.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -8,6 +8,27 @@
 
 static atomic_int idle_workers;
 
+cudaError_t create_stream(cudaStream_t *stream, unsigned flags, int priority) {
+    return THEN(driver_create_stream(flags, priority, stream), own(*stream, OWNS_STREAM));
+}
+
+cudaError_t destroy_stream(cudaStream_t stream) {
+    forget_handle(stream);
+    disown(stream);
+    return driver_destroy_stream(stream);
+}
+
+cudaError_t create_event(cudaEvent_t *event, unsigned flags) {
+    return THEN(driver_create_event(flags, event), own(*event, OWNS_EVENT));
+}
+
+cudaError_t destroy_event(cudaEvent_t event) {
+    forget_handle(event);
+    disown(event);
+    return driver_destroy_event(event);
+}
+
+// A worker waits in the driver for the next function that is due.
 static void *work(void *unused) {
     uint64_t call = 0;
     void *function, *data;

@@ -41,32 +41,33 @@ cudaError_t cudaGetLastError(void) { return last_error(true); }
 cudaError_t cudaPeekAtLastError(void) { return last_error(false); }
 const char *cudaGetErrorName(cudaError_t status) { return error_name(status); }
 const char *cudaGetErrorString(cudaError_t status) { return error_text(status); }
-API(cudaDriverGetVersion, (int *version), GIVE(version, CUDART_VERSION))
-API(cudaRuntimeGetVersion, (int *version), GIVE(version, CUDART_VERSION))
+NO_CONTEXT(cudaDriverGetVersion, (int *version), GIVE(version, CUDART_VERSION))
+NO_CONTEXT(cudaRuntimeGetVersion, (int *version), GIVE(version, CUDART_VERSION))
 
 // The device
 
-API(cudaGetDeviceCount, (int *count), device_count(count))
-API(cudaGetDevice, (int *device), THEN(connect_driver(), GIVE(device, 0)))
-API(cudaSetDevice, (int device), check_device(device))
-API(cudaInitDevice, (int device, unsigned device_flags, unsigned flags), check_device(device))
-API(cudaChooseDevice, (int *device, const struct cudaDeviceProp *wanted), THEN(connect_driver(), GIVE(device, 0)))
-API(cudaGetDeviceProperties, (struct cudaDeviceProp *properties, int device),
-    THEN(check_device(device), device_properties(properties)))
-API(cudaDeviceGetAttribute, (int *value, enum cudaDeviceAttr attribute, int device),
-    THEN(check_device(device), driver_attribute(attribute, value)))
-API(cudaDeviceCanAccessPeer, (int *can, int device, int peer), THEN(check_device(device | peer), GIVE(can, 0)))
-API(cudaSetDeviceFlags, (unsigned flags), set_device_flags(flags))
-API(cudaGetDeviceFlags, (unsigned *flags), get_device_flags(flags))
+NO_CONTEXT(cudaGetDeviceCount, (int *count), device_count(count))
+NO_CONTEXT(cudaGetDevice, (int *device), THEN(connect_driver(), GIVE(device, 0)))
+NO_CONTEXT(cudaSetDevice, (int device), THEN(check_device(device), choose_primary()))
+NO_CONTEXT(cudaInitDevice, (int device, unsigned device_flags, unsigned flags), check_device(device))
+NO_CONTEXT(cudaChooseDevice, (int *device, const struct cudaDeviceProp *wanted),
+           THEN(connect_driver(), GIVE(device, 0)))
+NO_CONTEXT(cudaGetDeviceProperties, (struct cudaDeviceProp *properties, int device),
+           THEN(check_device(device), device_properties(properties)))
+NO_CONTEXT(cudaDeviceGetAttribute, (int *value, enum cudaDeviceAttr attribute, int device),
+           THEN(check_device(device), driver_attribute(attribute, value)))
+NO_CONTEXT(cudaDeviceCanAccessPeer, (int *can, int device, int peer), THEN(check_device(device | peer), GIVE(can, 0)))
+NO_CONTEXT(cudaSetDeviceFlags, (unsigned flags), THEN(set_primary_flags(flags), connect_driver()))
+NO_CONTEXT(cudaGetDeviceFlags, (unsigned *flags), THEN(context_flags(flags), GIVE(flags, *flags | cudaDeviceMapHost)))
 API(cudaDeviceSetLimit, (enum cudaLimit limit, size_t value), driver_set_limit(limit, value))
 API(cudaDeviceGetLimit, (size_t *value, enum cudaLimit limit), driver_get_limit(limit, value))
 API(cudaDeviceSynchronize, (void), driver_synchronize())
-API(cudaDeviceReset, (void), THEN(unregister_all(), reset_context()))
+NO_CONTEXT(cudaDeviceReset, (void), reset_primary())
 
 // Preferences that CUDA lets a device ignore: the L1, the banks of shared memory and the profiler are as they are
 
-API(cudaDeviceSetCacheConfig, (enum cudaFuncCache preference), connect_driver())
-API(cudaDeviceGetCacheConfig, (enum cudaFuncCache *preference), GIVE(preference, cudaFuncCachePreferNone))
+API(cudaDeviceSetCacheConfig, (enum cudaFuncCache preference), prefer_cache(preference))
+API(cudaDeviceGetCacheConfig, (enum cudaFuncCache *preference), cache_preference((int *)preference))
 API(cudaDeviceSetSharedMemConfig, (enum cudaSharedMemConfig banks), connect_driver())
 API(cudaDeviceGetSharedMemConfig, (enum cudaSharedMemConfig *banks), GIVE(banks, cudaSharedMemBankSizeFourByte))
 API(cudaFuncSetCacheConfig, (const void *host, enum cudaFuncCache preference), check_function(host))
@@ -78,12 +79,12 @@ API(cudaProfilerStop, (void), connect_driver())
 
 #define LAUNCH(name, cooperative)                                                                                  \
     TWINS(name, _ptsz, (const void *host, dim3 grid, dim3 block, void **args, size_t shared, cudaStream_t stream), \
-          launch(host, grid, ((Shape){block, shared}), args, STREAM, cooperative))
+          launch(host, grid, ((Shape){block, shared}), (Arguments){args}, STREAM, cooperative))
 LAUNCH(__cudaLaunchKernel, false)
 LAUNCH(cudaLaunchKernel, false)
 LAUNCH(cudaLaunchCooperativeKernel, true)
 TWINS(cudaLaunchKernelExC, _ptsz, (const cudaLaunchConfig_t *config, const void *host, void **args),
-      launch_configured(config, host, args, default_stream))
+      launch_configured(config, host, (Arguments){args}, default_stream))
 API(cudaGetKernel, (cudaKernel_t *kernel, const void *host),
     THEN(check_function(host), GIVE(kernel, (cudaKernel_t)host)))
 API(cudaFuncGetName, (const char **name, const void *host), function_name(host, name))
@@ -103,12 +104,12 @@ API(cudaOccupancyAvailableDynamicSMemPerBlock, (size_t *shared, const void *host
 
 // Streams and events
 
-API(cudaStreamCreate, (cudaStream_t *stream), driver_create_stream(0, 0, stream))
-API(cudaStreamCreateWithFlags, (cudaStream_t *stream, unsigned flags), driver_create_stream(flags, 0, stream))
+API(cudaStreamCreate, (cudaStream_t *stream), create_stream(stream, 0, 0))
+API(cudaStreamCreateWithFlags, (cudaStream_t *stream, unsigned flags), create_stream(stream, flags, 0))
 API(cudaStreamCreateWithPriority, (cudaStream_t *stream, unsigned flags, int priority),
-    driver_create_stream(flags, priority, stream))
+    create_stream(stream, flags, priority))
 API(cudaDeviceGetStreamPriorityRange, (int *least, int *greatest), priority_range(least, greatest))
-API(cudaStreamDestroy, (cudaStream_t stream), (forget_handle(stream), driver_destroy_stream(stream)))
+API(cudaStreamDestroy, (cudaStream_t stream), destroy_stream(stream))
 TWINS(cudaStreamGetFlags, _ptsz, (cudaStream_t stream, unsigned *flags),
       driver_describe_stream(STREAM, flags, ANY(int), ANY(unsigned long long)))
 TWINS(cudaStreamGetPriority, _ptsz, (cudaStream_t stream, int *priority),
@@ -126,9 +127,9 @@ TWINS(cudaStreamAddCallback, _ptsz, (cudaStream_t stream, cudaStreamCallback_t c
 
 TWINS(cudaStreamWaitEvent, _ptsz, (cudaStream_t stream, cudaEvent_t event, unsigned flags),
       (flags ? driver_wait_event : post_wait_event)(STREAM, event, flags))
-API(cudaEventCreate, (cudaEvent_t *event), driver_create_event(0, event))
-API(cudaEventCreateWithFlags, (cudaEvent_t *event, unsigned flags), driver_create_event(flags, event))
-API(cudaEventDestroy, (cudaEvent_t event), (forget_handle(event), driver_destroy_event(event)))
+API(cudaEventCreate, (cudaEvent_t *event), create_event(event, 0))
+API(cudaEventCreateWithFlags, (cudaEvent_t *event, unsigned flags), create_event(event, flags))
+API(cudaEventDestroy, (cudaEvent_t event), destroy_event(event))
 TWINS(cudaEventRecord, _ptsz, (cudaEvent_t event, cudaStream_t stream), post_record_event(event, STREAM, 0))
 TWINS(cudaEventRecordWithFlags, _ptsz, (cudaEvent_t event, cudaStream_t stream, unsigned flags),
       driver_record_event(event, STREAM, flags))
@@ -207,10 +208,10 @@ TRANSFER(cudaMemcpyToSymbol, (const void *symbol, const void *from, size_t size,
          copy_symbol(symbol, offset, (void *)from, size, true, kind, order))
 TRANSFER(cudaMemcpyFromSymbol, (void *to, const void *symbol, size_t size, size_t offset, Direction kind),
          copy_symbol(symbol, offset, to, size, false, kind, order))
-TRANSFER(cudaMemset, (void *to, int value, size_t size), fill(ROWS(to, size), value, EXTENT(size, 1), order))
+TRANSFER(cudaMemset, (void *to, int value, size_t size), fill(ROWS(to, size), value, 1, EXTENT(size, 1), order))
 TRANSFER(cudaMemset2D, (void *to, size_t pitch, int value, size_t width, size_t height),
-         fill(ROWS(to, pitch), value, EXTENT(width, height), order))
-TRANSFER(cudaMemset3D, (Pitched to, int value, Extent extent), fill(to, value, extent, order))
+         fill(ROWS(to, pitch), value, 1, EXTENT(width, height), order))
+TRANSFER(cudaMemset3D, (Pitched to, int value, Extent extent), fill(to, value, 1, extent, order))
 
 // Arrays, textures and surfaces
 
@@ -260,5 +261,5 @@ GET_RESOURCE(cudaGetTextureObjectResourceDesc)
 GET_RESOURCE(cudaGetSurfaceObjectResourceDesc)
 API(cudaGetTextureObjectTextureDesc, (struct cudaTextureDesc *sampler, cudaTextureObject_t texture),
     texture_origin(texture, &(struct cudaResourceDesc){0}, sampler))
-API(cudaDestroyTextureObject, (cudaTextureObject_t texture), driver_destroy_texture(texture))
-API(cudaDestroySurfaceObject, (cudaSurfaceObject_t surface), driver_destroy_texture(surface))
+API(cudaDestroyTextureObject, (cudaTextureObject_t texture), destroy_texture(texture))
+API(cudaDestroySurfaceObject, (cudaSurfaceObject_t surface), destroy_texture(surface))

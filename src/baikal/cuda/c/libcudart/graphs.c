@@ -24,36 +24,24 @@ API(cudaGraphNodeGetDependencies, (Node node, Node *nodes, Edge *edges, size_t *
 API(cudaGraphNodeGetDependentNodes, (Node node, Node *nodes, Edge *edges, size_t *count),
     LISTED(driver_list_neighbours(node, true, &found), nodes, edges, count))
 
-// Nodes. Each kind can be added, set in a graph and set in an executable. `make` fills in `content`
+// Nodes
 
-#define WITH_CONTENT(make, request) ({ Content content; THEN(make, request); })
-#define ADD_NODE(make, edges)              \
-    THEN(check_nodes(after, edges, count), \
-         WITH_CONTENT(make, driver_add_node(graph, NODES(after, count), SENT(content), node)))
-#define ADD(name, parameters, make) \
-    API(name, (Node *node, Graph graph, const Node *after, size_t count, LIST parameters), ADD_NODE(make, NULL))
-#define SET(name, parameters, make) \
-    API(name, (Node node, LIST parameters), WITH_CONTENT(make, driver_set_node(node, SENT(content))))
-#define SET_EXECUTABLE(name, parameters, make)                     \
-    API(name, (Executable executable, Node node, LIST parameters), \
-        WITH_CONTENT(make, driver_set_executable_node(executable, node, SENT(content))))
-#define KIND(kind, setter, suffix, parameters, make)                \
-    ADD(cudaGraphAdd##kind##Node##suffix, parameters, make)         \
-    SET(cudaGraph##kind##NodeSet##setter##suffix, parameters, make) \
-    SET_EXECUTABLE(cudaGraphExec##kind##NodeSet##setter##suffix, parameters, make)
-
-KIND(Kernel, Params, , (const struct cudaKernelNodeParams *p), kernel_content(&content, p))
-KIND(Memset, Params, , (const struct cudaMemsetParams *p), fill_content(&content, p))
-KIND(Host, Params, , (const struct cudaHostNodeParams *p), host_content(&content, p))
-KIND(Memcpy, Params, , (const struct cudaMemcpy3DParms *p), copy_3d_content(&content, p))
-KIND(Memcpy, Params, 1D, (void *to, const void *from, size_t size, enum cudaMemcpyKind kind),
+KIND(cudaGraph, Kernel, Params, , (const struct cudaKernelNodeParams *p), kernel_content(&content, p))
+KIND(cudaGraph, Memset, Params, , (const struct cudaMemsetParams *p), fill_content(&content, p))
+KIND(cudaGraph, Host, Params, , (const struct cudaHostNodeParams *p), host_content(&content, p))
+KIND(cudaGraph, Memcpy, Params, , (const struct cudaMemcpy3DParms *p), copy_3d_content(&content, p))
+KIND(cudaGraph, Memcpy, Params, 1D, (void *to, const void *from, size_t size, enum cudaMemcpyKind kind),
      copy_content(&content, ROWS(to, size), ROWS(from, size), EXTENT(size, 1), kind))
-KIND(Memcpy, Params, ToSymbol, (const void *to, const void *from, size_t size, size_t offset, enum cudaMemcpyKind kind),
+KIND(cudaGraph, Memcpy, Params, ToSymbol,
+     (const void *to, const void *from, size_t size, size_t offset, enum cudaMemcpyKind kind),
      symbol_content(&content, to, offset, (void *)from, size, true, kind))
-KIND(Memcpy, Params, FromSymbol, (void *to, const void *from, size_t size, size_t offset, enum cudaMemcpyKind kind),
+KIND(cudaGraph, Memcpy, Params, FromSymbol,
+     (void *to, const void *from, size_t size, size_t offset, enum cudaMemcpyKind kind),
      symbol_content(&content, from, offset, to, size, false, kind))
-KIND(EventRecord, Event, , (cudaEvent_t event), handle_content(&content, cudaGraphNodeTypeEventRecord, event))
-KIND(EventWait, Event, , (cudaEvent_t event), handle_content(&content, cudaGraphNodeTypeWaitEvent, event))
+KIND(cudaGraph, EventRecord, Event, , (cudaEvent_t event),
+     handle_content(&content, cudaGraphNodeTypeEventRecord, event))
+KIND(cudaGraph, EventWait, Event, , (cudaEvent_t event),
+     handle_content(&content, cudaGraphNodeTypeWaitEvent, event))
 ADD(cudaGraphAddChildGraphNode, (Graph child), handle_content(&content, cudaGraphNodeTypeGraph, child))
 SET_EXECUTABLE(cudaGraphExecChildGraphNodeSetParams, (Graph child),
                handle_content(&content, cudaGraphNodeTypeGraph, child))

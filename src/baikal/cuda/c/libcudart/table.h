@@ -5,15 +5,14 @@
 
 #include "runtime.h"
 
-#define API(name, parameters, status) \
+// Most functions first make the primary context current, if none is.
+#define NO_CONTEXT(name, parameters, status) \
     cudaError_t name parameters { return remember(status); }
+#define API(name, parameters, status) NO_CONTEXT(name, parameters, THEN(enter_runtime(), status))
 
 // A function and its twin for `--default-stream per-thread`. They differ in what the null stream means.
 #define ON_STREAM(name, parameters, status, meaning) \
-    cudaError_t name parameters {                    \
-        const cudaStream_t default_stream = meaning; \
-        return remember(status);                     \
-    }
+    API(name, parameters, ({ const cudaStream_t default_stream = meaning; status; }))
 #define TWINS(name, suffix, parameters, status)           \
     ON_STREAM(name, parameters, status, cudaStreamLegacy) \
     ON_STREAM(name##suffix, parameters, status, cudaStreamPerThread)

@@ -1,0 +1,186 @@
+// The primary context, those that a program creates, and each thread's stack of them.
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "runtime.h"
+
+enum { KNOWN_FLAGS = 0xFF };
+
+// One that has ended is kept, since other threads may still have it on their stacks.
+struct CUctx_st {
+    atomic_bool active;
+    _Atomic cudaError_t fault;  // that it suffered before the driver's context was renewed for another
+    atomic_uint flags;          // they choose how a thread waits, and ours always sleep
+    atomic_int cache_preference;
+    unsigned long long identity;
+    Context next;
+};
+
+typedef struct Frame {
+    Context context;
+    struct Frame *below;
+} Frame;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct CUctx_st primary;  // which heads the list of all
+static unsigned retained;
+static bool retained_by_runtime;
+static _Thread_local Frame top;
+
+static bool are_valid(unsigned flags) {
+    unsigned schedule = flags & cudaDeviceScheduleMask;
+    return !(flags & ~KNOWN_FLAGS) && !(schedule & (schedule - 1));
+}
+
+static void activate(Context context) {
+    static unsigned long long count;
+    if (context->active) return;
+    context->identity = ++count;
+    context->active = true;
+}
+
+static bool exists(Context context) {
+    Context each = &primary;
+    while (each && each != context) each = each->next;
+    return each;
+}
+
+// The last context takes the driver's with it. So does any after a fault, which nothing else clears.
+static cudaError_t end(Context context) {
+    bool has_company = false;
+    for (Context each = &primary; each; each = each->next)
+        has_company |= each != context && each->active && !each->fault;
+    if (has_company) driver_drain();
+    cudaError_t fault = has_company ? driver_check_health() : cudaSuccess;
+    bool resets = !has_company || fault;
+    if (resets) TRY(THEN(unregister_all(), reset_context()));
+    for (Context each = &primary; each; each = each->next) {
+        if (each == context || resets) dispossess(each, resets);
+        if (resets && each->active && !each->fault) each->fault = fault;
+    }
+    context->active = false;
+    context->fault = cudaSuccess;
+    return cudaSuccess;
+}
+
+cudaError_t choose_primary(void) {
+    HOLD(lock);
+    retained += !retained_by_runtime;
+    retained_by_runtime = true;
+    activate(top.context = &primary);
+    return cudaSuccess;
+}
+
+cudaError_t enter_runtime(void) {
+    if (top.context && top.context->active) return top.context->fault;
+    return top.context && top.context != &primary ? cudaErrorContextIsDestroyed : choose_primary();
+}
+
+cudaError_t check_context(Context context) {
+    if (context) {
+        HOLD(lock);
+        REQUIRE(exists(context), cudaErrorDeviceUninitialized);
+    }
+    context = context ?: top.context;
+    REQUIRE(context, cudaErrorDeviceUninitialized);
+    return context->active ? context->fault : cudaErrorContextIsDestroyed;
+}
+
+Context current_context(void) { return top.context; }
+
+cudaError_t set_current(Context context) {
+    if (!context) return top.context ? pop_current(NULL) : cudaSuccess;
+    HOLD(lock);
+    REQUIRE(exists(context), cudaErrorDeviceUninitialized);
+    top.context = context;
+    return cudaSuccess;
+}
+
+cudaError_t push_current(Context context) {
+    REQUIRE(context, cudaErrorInvalidValue);
+    Frame before = top;
+    TRY(set_current(context));
+    if (!before.context) return cudaSuccess;
+    if (!(top.below = malloc(sizeof before))) abort();
+    *top.below = before;
+    return cudaSuccess;
+}
+
+cudaError_t pop_current(Context *context) {
+    if (context) *context = top.context;
+    REQUIRE(top.context, cudaErrorDeviceUninitialized);
+    Frame *below = top.below;
+    top = below ? *below : (Frame){0};
+    free(below);
+    return cudaSuccess;
+}
+
+cudaError_t create_context(Context *context, unsigned flags) {
+    REQUIRE(context && are_valid(flags), cudaErrorInvalidValue);
+    Context made = calloc(1, sizeof *made);
+    REQUIRE(made, cudaErrorMemoryAllocation);
+    pthread_mutex_lock(&lock);
+    made->flags = flags;
+    made->next = primary.next;
+    activate(primary.next = made);
+    pthread_mutex_unlock(&lock);
+    return push_current(*context = made);
+}
+
+cudaError_t destroy_context(Context context) {
+    REQUIRE(context, cudaErrorInvalidValue);
+    HOLD(lock);
+    REQUIRE(context != &primary && exists(context) && context->active, cudaErrorDeviceUninitialized);
+    TRY(end(context));
+    return top.context == context ? pop_current(NULL) : cudaSuccess;
+}
+
+cudaError_t retain_primary(Context *context) {
+    TRY(GIVE(context, &primary));
+    HOLD(lock);
+    retained++;
+    activate(&primary);
+    return cudaSuccess;
+}
+
+cudaError_t release_primary(void) {
+    HOLD(lock);
+    REQUIRE(retained, cudaErrorDeviceUninitialized);
+    if (--retained) return cudaSuccess;
+    retained_by_runtime = false;
+    return end(&primary);
+}
+
+cudaError_t reset_primary(void) {
+    HOLD(lock);
+    return end(&primary);
+}
+
+cudaError_t primary_state(unsigned *flags, int *active) {
+    return THEN(GIVE(flags, primary.flags), GIVE(active, primary.active));
+}
+
+static cudaError_t set_flags(Context context, unsigned flags) {
+    REQUIRE(are_valid(flags), cudaErrorInvalidValue);
+    context->flags = flags;
+    return cudaSuccess;
+}
+
+cudaError_t set_primary_flags(unsigned flags) { return set_flags(&primary, flags); }
+
+cudaError_t set_context_flags(unsigned flags) { return set_flags(top.context, flags); }
+
+cudaError_t context_flags(unsigned *flags) { return GIVE(flags, (top.context ?: &primary)->flags); }
+
+cudaError_t context_identity(Context context, unsigned long long *identity) {
+    return THEN(check_context(context), GIVE(identity, (context ?: top.context)->identity));
+}
+
+// Only remembered: the L1 and shared memory are as they are.
+cudaError_t prefer_cache(int preference) {
+    REQUIRE((unsigned)preference <= cudaFuncCachePreferEqual, cudaErrorInvalidValue);
+    top.context->cache_preference = preference;
+    return connect_driver();
+}
+
+cudaError_t cache_preference(int *preference) { return GIVE(preference, top.context->cache_preference); }

@@ -1,0 +1,46 @@
+// Contexts, which both APIs share. All those of a process live in the one that the driver keeps for it.
+#pragma once
+
+#include "connection.h"
+
+typedef struct CUctx_st *Context;
+
+// What a context takes with it when it ends.
+typedef enum {
+    OWNS_DEVICE_MEMORY,
+    OWNS_HOST_MEMORY,
+    OWNS_REGISTRATION,
+    OWNS_ARRAY,
+    OWNS_TEXTURE,
+    OWNS_STREAM,
+    OWNS_EVENT,
+    OWNS_MODULE,
+} Possession;
+
+// contexts.c. Where a function takes a context, null stands for the thread's current one.
+cudaError_t enter_runtime(void);  // makes the primary context current, if none is
+cudaError_t choose_primary(void);
+cudaError_t check_context(Context context);
+Context current_context(void);
+cudaError_t set_current(Context context);
+cudaError_t push_current(Context context);
+cudaError_t pop_current(Context *context);
+cudaError_t create_context(Context *context, unsigned flags);
+cudaError_t destroy_context(Context context);
+cudaError_t retain_primary(Context *context);
+cudaError_t release_primary(void);
+cudaError_t reset_primary(void);
+cudaError_t primary_state(unsigned *flags, int *active);
+cudaError_t set_primary_flags(unsigned flags);
+cudaError_t context_flags(unsigned *flags);
+cudaError_t set_context_flags(unsigned flags);
+cudaError_t context_identity(Context context, unsigned long long *identity);
+cudaError_t cache_preference(int *preference);
+cudaError_t prefer_cache(int preference);
+
+// possessions.c
+int by_first_pointer(const void *left, const void *right);  // orders structures in a `tsearch` tree
+cudaError_t own(const void *handle, Possession kind);  // for the current context; it always succeeds
+void disown(const void *handle);
+Context owner_of(const void *handle);  // the current context, of what has no owner
+void dispossess(Context context, bool after_reset);

@@ -1,0 +1,37 @@
+// The table of streams and events.
+#include "table.h"
+
+#define DESCRIBED(flags, priority, identity) driver_describe_stream(STREAM, flags, priority, identity)
+#define EXISTS DESCRIBED(ANY(unsigned), ANY(int), ANY(unsigned long long))
+
+IN_CONTEXT(cuStreamCreate, (CUstream *stream, unsigned flags), create_stream(stream, flags, 0))
+IN_CONTEXT(cuStreamCreateWithPriority, (CUstream *stream, unsigned flags, int priority),
+           create_stream(stream, flags, priority))
+AND_V2(API, cuStreamDestroy, (CUstream stream), destroy_stream(stream))
+TWINS(cuStreamGetFlags, (CUstream stream, unsigned *flags), DESCRIBED(flags, ANY(int), ANY(unsigned long long)))
+TWINS(cuStreamGetPriority, (CUstream stream, int *priority),
+      DESCRIBED(ANY(unsigned), priority, ANY(unsigned long long)))
+TWINS(cuStreamGetId, (CUstream stream, unsigned long long *identity), DESCRIBED(ANY(unsigned), ANY(int), identity))
+TWINS(cuStreamGetDevice, (CUstream stream, CUdevice *device), THEN(EXISTS, GIVE(device, 0)))
+TWINS(cuStreamGetCtx, (CUstream stream, CUcontext *context), THEN(EXISTS, GIVE(context, owner_of(stream))))
+TWINS(cuStreamGetCtx_v2, (CUstream stream, CUcontext *context, CUgreenCtx *green),
+      THEN(THEN(EXISTS, GIVE(context, owner_of(stream))), green ? GIVE(green, NULL) : cudaSuccess))
+API(cuStreamGetGreenCtx, (CUstream stream, CUgreenCtx *green), GIVE(green, NULL))
+TWINS(cuStreamQuery, (CUstream stream), driver_query_stream(STREAM))
+TWINS(cuStreamSynchronize, (CUstream stream), driver_synchronize_stream(STREAM))
+TWINS(cuLaunchHostFunc, (CUstream stream, CUhostFn function, void *data),
+      call_host(function, data, false, STREAM, NULL))
+TWINS(cuStreamAddCallback, (CUstream stream, CUstreamCallback callback, void *data, unsigned flags),
+      flags ? cudaErrorInvalidValue : call_host(callback, data, true, STREAM, stream))
+TWINS(cuStreamWaitEvent, (CUstream stream, CUevent event, unsigned flags),
+      (flags ? driver_wait_event : post_wait_event)(STREAM, event, flags))
+
+IN_CONTEXT(cuEventCreate, (CUevent *event, unsigned flags), create_event(event, flags))
+AND_V2(API, cuEventDestroy, (CUevent event), destroy_event(event))
+TWINS(cuEventRecord, (CUevent event, CUstream stream), post_record_event(event, STREAM, 0))
+TWINS(cuEventRecordWithFlags, (CUevent event, CUstream stream, unsigned flags),
+      driver_record_event(event, STREAM, flags))
+API(cuEventQuery, (CUevent event), driver_query_event(event))
+API(cuEventSynchronize, (CUevent event), driver_synchronize_event(event))
+AND_V2(API, cuEventElapsedTime, (float *milliseconds, CUevent start, CUevent end),
+       elapsed_milliseconds(milliseconds, start, end))
