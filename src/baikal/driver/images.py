@@ -90,7 +90,9 @@ def _sources(image: bytes, label: str) -> list[ptx.Source]:
     text = image.partition(b"\0")[0]
     if text.startswith(_MARK):
         parts = _HEADING.split(text)
-        return _distinct([ptx.Source(name.decode(errors="replace"), body) for name, body in zip(parts[2::3], parts[3::3])])
+        return _distinct(
+            [ptx.Source(name.decode(errors="replace"), body) for name, body in zip(parts[2::3], parts[3::3])]
+        )
     if b".version" not in text:
         raise CudaError(Error.INVALID_KERNEL_IMAGE, f"{label} is neither PTX nor a fat binary")
     return [ptx.Source(label if "." in label else f"{label}.ptx", text)]
@@ -99,7 +101,9 @@ def _sources(image: bytes, label: str) -> list[ptx.Source]:
 def _embedded(data: bytes, label: str, kind: int) -> list[ptx.Source]:
     """An archive's members without PTX for our target are left out, like all of NVIDIA's device runtime."""
     if not data.startswith(_ELF if kind == _OBJECT else _ARCHIVE):
-        raise CudaError(Error.INVALID_KERNEL_IMAGE, f"{label} is not {'an object' if kind == _OBJECT else 'an archive'}")
+        raise CudaError(
+            Error.INVALID_KERNEL_IMAGE, f"{label} is not {'an object' if kind == _OBJECT else 'an archive'}"
+        )
     containers = list(fatbin.embedded(data))
     if kind == _LIBRARY:
         containers = [entries for entries in containers if any(entry.suits_us for entry in entries)]

@@ -57,7 +57,9 @@ class Function:
 
 
 class Modules:
-    def __init__(self, device: Device, memory: Memory, streams: Streams, images: Images, program: str, cache: Path | None) -> None:
+    def __init__(
+        self, device: Device, memory: Memory, streams: Streams, images: Images, program: str, cache: Path | None
+    ) -> None:
         self.functions = Handles[Function](Error.INVALID_DEVICE_FUNCTION)
         self._device, self._memory, self._streams, self._program, self._cache = device, memory, streams, program, cache
         self._config, self._images = device.config, images

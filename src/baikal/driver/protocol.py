@@ -105,7 +105,8 @@ _TABLE = {
     "memory": (
         "allocate(size_t size_bytes, int kind, unsigned flags) -> void *address",
         "free(const void *address, int kind) -> size_t mapped_bytes",
-        "find_allocation(const void *address) -> char *base, size_t size_bytes, int kind, unsigned flags, int synchronous",
+        "find_allocation(const void *address)"
+        " -> char *base, size_t size_bytes, int kind, unsigned flags, int synchronous",
         "identify(const void *address) -> unsigned long long identity, int access",
         "set_synchronous(const void *address, int synchronous)",
         "locate(const void *address) -> int is_managed, size_t file_offset, size_t size_bytes",

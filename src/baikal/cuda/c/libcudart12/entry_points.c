@@ -4,7 +4,7 @@
 
 #include "../libcudart/table.h"
 
-#define VERSION 12090
+#define OLD_VERSION 12090
 
 #define END(type, field) (offsetof(type, field) + sizeof((type *)0)->field)
 
@@ -17,7 +17,7 @@
     OLD_ON_STREAM(name, parameters, status, cudaStreamLegacy) \
     OLD_ON_STREAM(name##_ptsz, parameters, status, cudaStreamPerThread)
 
-OLD(cudaRuntimeGetVersion, (int *version), GIVE(version, VERSION))
+OLD(cudaRuntimeGetVersion, (int *version), GIVE(version, OLD_VERSION))
 OLD(cudaEventElapsedTime_v2, (float *milliseconds, cudaEvent_t start, cudaEvent_t end),
     cudaEventElapsedTime(milliseconds, start, end))
 OLD(cudaThreadExit, (void), cudaDeviceReset())
