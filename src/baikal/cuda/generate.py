@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from baikal.arch import config, window
+from baikal.arch import config, pages, window
 from baikal.driver import protocol
 from baikal.driver.protocol import Field, Request
 
@@ -15,6 +15,7 @@ _API_HEADERS = ("cuda_runtime_api.h", "cuda_profiler_api.h", "cuda_*_interop.h")
 _DRIVER_TYPEDEF = re.compile(r"\*\s*PFN_(cu(?!WGL)\w+)_v(\d+)(_pt\w\w|)\)")
 _CONSTANTS = {
     config: ("URGENT",),
+    pages: ("LARGE_PAGE_BYTES",),
     window: ("WINDOW_BYTES",),
     protocol: (
         "STAGING_CHUNK_BYTES",
@@ -34,6 +35,7 @@ def protocol_header() -> str:
     lines += [f'#define {name} "{getattr(protocol, name)}"' for name in ("SOCKET_VARIABLE", "STARTER", "VERSION")]
     lines += [f"#define {name} {getattr(module, name)}ul" for module, names in _CONSTANTS.items() for name in names]
     lines += [f"#define KIND_{kind.name} {kind.value}" for kind in protocol.Kind]
+    lines += [f"#define ACCESS_{access.name} {access.value}" for access in protocol.Access]
     for number, request in enumerate(protocol.REQUESTS):
         lines += _stubs(number, request)
     return "\n".join(lines) + "\n"

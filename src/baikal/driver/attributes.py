@@ -8,6 +8,8 @@ from baikal.driver.transport import REFERENCE_CLOCK_HERTZ
 KNOWN = range(1, 148)
 """Any of these that `attributes` leaves out is 0: a feature that Baikal lacks."""
 
+_VIRTUAL_MEMORY_MANAGEMENT = 102
+"""Only the driver API has a name for it."""
 _PORT_BITS = 128
 _MAX_PITCH = (1 << 31) - 1
 # The limits of the many shapes of texture and surface.
@@ -70,5 +72,6 @@ def attributes(config: Config, clock_hertz: int = REFERENCE_CLOCK_HERTZ) -> dict
         **dict.fromkeys(KNOWN, 0),
         **dict.fromkeys(_EXTENTS, MAX_EXTENT),
         **dict.fromkeys(_LAYERS, MAX_LAYERS),
+        _VIRTUAL_MEMORY_MANAGEMENT: 1,
         **{number: value for number, _, value in table(config, clock_hertz)},
     }

@@ -19,6 +19,7 @@ _HEADING = re.compile(re.escape(_MARK) + rb"(\d{1,10}) (.*)\n")
 _ELF, _ARCHIVE = b"\x7fELF", b"!<arch>\n"
 _OBJECT, _LIBRARY = 3, 4
 """Numbered as `CUjitInputType`."""
+_UNNAMED = "module"
 _CUBIN = (
     "is a cubin, machine code for NVIDIA's GPUs, and Baikal runs only PTX; load what `nvcc -ptx` or nvrtcGetPTX gives, "
     "or a fat binary compiled with -gencode arch=compute_87,code=compute_87"
@@ -36,17 +37,17 @@ class Images:
             label = _label(name, "input")
             sources = _embedded(data, label, kind) if kind in (_OBJECT, _LIBRARY) else _sources(data, label)
             for source in sources:
-                ptx.check_directives(source)
+                ptx.check_syntax(source)
         return b"".join(
             b"%s%d %s\n%s" % (_MARK, max_registers, name.encode(), text if isinstance(text, bytes) else text.encode())
             for name, text in sources
         )
 
     def check_link(self, text: bytes) -> None:
-        if not text:
-            with self._complaining():
+        with self._complaining(link_error=Error.UNKNOWN):  # as NVIDIA's linker has it
+            if not text:
                 raise CudaError(Error.NO_KERNEL_IMAGE_FOR_DEVICE, "the linker was given no PTX")
-        self.linked(text, b"", 0)
+            _link(text, _UNNAMED, 0)
 
     def take_complaint(self) -> bytes:
         complaint, self._complaint = self._complaint, ""
@@ -54,16 +55,16 @@ class Images:
 
     def linked(self, image: bytes, name: bytes, max_registers: int) -> ptx.Module:
         with self._complaining():
-            return _link(image, _label(name, "module"), max_registers)
+            return _link(image, _label(name, _UNNAMED), max_registers)
 
     @contextlib.contextmanager
-    def _complaining(self) -> Iterator[None]:
+    def _complaining(self, link_error: Error = Error.INVALID_PTX) -> Iterator[None]:
         try:
             yield
         except ptx.PtxError as error:
             self._complaint = str(error)
-            code = Error.NOT_SUPPORTED if isinstance(error, ptx.UnsupportedError) else Error.INVALID_PTX
-            raise CudaError(code, self._complaint) from None
+            codes: dict[type, Error] = {ptx.UnsupportedError: Error.NOT_SUPPORTED, ptx.LinkError: link_error}
+            raise CudaError(codes.get(type(error), Error.INVALID_PTX), self._complaint) from None
         except CudaError as error:
             self._complaint = str(error)
             raise CudaError(error.error, self._complaint) from None
@@ -74,7 +75,9 @@ def _link(image: bytes, label: str, max_registers: int) -> ptx.Module:
     limits = [int(heading[1]) for heading in _HEADING.finditer(image)] if image.startswith(_MARK) else []
     module = ptx.link(_sources(image, label), min(filter(None, (max_registers, *limits)), default=None))
     if not image.startswith(fatbin.SIGNATURE):  # nvcc has checked those, and they may hold thousands of kernels
-        ptx.check(module)
+        if not limits:
+            ptx.check_syntax(*module.sources)
+        ptx.check_names(module)
     return module
 
 
@@ -101,9 +104,7 @@ def _sources(image: bytes, label: str) -> list[ptx.Source]:
 def _embedded(data: bytes, label: str, kind: int) -> list[ptx.Source]:
     """An archive's members without PTX for our target are left out, like all of NVIDIA's device runtime."""
     if not data.startswith(_ELF if kind == _OBJECT else _ARCHIVE):
-        raise CudaError(
-            Error.INVALID_KERNEL_IMAGE, f"{label} is not {'an object' if kind == _OBJECT else 'an archive'}"
-        )
+        raise CudaError(Error.UNKNOWN, f"{label} is not {'an object' if kind == _OBJECT else 'an archive'}")
     containers = list(fatbin.embedded(data))
     if kind == _LIBRARY:
         containers = [entries for entries in containers if any(entry.suits_us for entry in entries)]

@@ -12,7 +12,7 @@ from baikal.arch.registers import Control
 from baikal.driver.device import Device
 from baikal.driver.errors import CudaError, Error, require
 from baikal.driver.memory import Allocation, Memory
-from baikal.driver.protocol import Kind
+from baikal.driver.protocol import Access, Kind
 from baikal.driver.streams import Streams
 from baikal.driver.work import Action, Work
 
@@ -183,6 +183,8 @@ class Managed:
 
     def _is_stale(self, offset: int) -> bool:
         """Whether the page has come since, or the access is one that the list had no room for."""
+        if (allocation := self._memory.at(offset)) and allocation.access != Access.READ_WRITE:
+            return False
         return self._memory.table.maps(offset) or bool(self._managed_at(offset & -PAGE_BYTES))
 
     def _wants_neighbours(self, allocation: Allocation, page: int) -> bool:

@@ -18,15 +18,12 @@ from baikal.driver.device import Device
 from baikal.driver.errors import CudaError, Error, require
 from baikal.driver.page_table import PageTable
 from baikal.driver.pager import Home, Pager
-from baikal.driver.protocol import Kind
+from baikal.driver.protocol import Access, Kind
 from baikal.driver.space import Region, Source, Space
 from baikal.driver.statistics import Paging
 
 if TYPE_CHECKING:
     from baikal.driver.managed import Hints
-
-READ_WRITE = 3
-"""Numbered as `CUmemAccess_flags`."""
 
 _HOST_FLAGS = 0x7
 """Portable, mapped and write-combined: all pinned memory is the first two, and the last is a hint."""
@@ -48,7 +45,7 @@ class Allocation:
     """Whether the program asked for it, and so may free it."""
     hints: Hints | None = None
     synchronous: bool = False
-    access: int = READ_WRITE
+    access: Access = Access.READ_WRITE
     identity: int = field(default_factory=itertools.count(1).__next__)
 
     @property
@@ -63,10 +60,10 @@ class Memory:
         self.pager = Pager(device, self.table, home, counts)
         self.managed_allocations = 0
         self.on_card = ClearedFrames(device.card) if device.card else None
-        self._private: Source = self.on_card or device.frames
+        self.private: Source = self.on_card or device.frames
         """For what only the device touches."""
         self._device, self._home = device, home
-        self._space = Space(device.frames, self.table, exact=memcheck)
+        self.space = Space(device.frames, self.table, exact=memcheck)
         self._allocations: dict[int, Allocation] = {}
         self._starts: list[int] = []
         self._freed: deque[range] = deque(maxlen=_REMEMBERED_FREES)
@@ -86,13 +83,12 @@ class Memory:
         self.release(address)
         return 0 if allocation.kind == Kind.DEVICE else allocation.size_bytes
 
-    def find_allocation(self, address: int) -> tuple[int, int, int, int, bool]:
+    def find_allocation(self, address: int) -> tuple[int, ...]:
         found = self._holding(address)
-        return self.window + found.start, found.size_bytes, found.kind, found.flags, found.synchronous
+        return self.window + found.start, found.size_bytes, found.kind, found.flags, found.synchronous, found.access
 
-    def identify(self, address: int) -> tuple[int, int]:
-        found = self._holding(address)
-        return found.identity, found.access
+    def identify(self, address: int) -> int:
+        return self._holding(address).identity
 
     def set_synchronous(self, address: int, synchronous: int) -> None:
         self._holding(address).synchronous = bool(synchronous)
@@ -106,8 +102,8 @@ class Memory:
         return False, *allocation.region.run_at(offset, allocation.end - offset)
 
     def memory_info(self) -> tuple[int, int]:
-        self._space.trim()
-        return self._private.free_bytes, self._private.total_bytes
+        self.space.trim()
+        return self.private.free_bytes, self.private.total_bytes
 
     def reserve(self, size_bytes: int, *, alignment: int = 1, kind: Kind = Kind.INTERNAL, private: bool = False) -> int:
         """Memory that only the driver may free, with `release`. It may neither load nor store `private` memory."""
@@ -119,12 +115,19 @@ class Memory:
         return address
 
     def release(self, address: int) -> None:
-        allocation = self._allocations.pop(self.offset(address))
-        del self._starts[bisect.bisect_left(self._starts, allocation.start)]
+        self.remove(allocation := self._allocations[self.offset(address)])
         if allocation.kind == Kind.MANAGED:
             self.managed_allocations -= 1
             self.pager.discard(allocation.start, round_up(allocation.size_bytes, PAGE_BYTES))
-        self._space.give_back(allocation.region, allocation.start)
+        self.space.give_back(allocation.region, allocation.start)
+
+    def enter(self, allocation: Allocation) -> None:
+        """This and `remove` only keep the books: they map and unmap nothing."""
+        self._allocations[allocation.start] = allocation
+        bisect.insort(self._starts, allocation.start)
+
+    def remove(self, allocation: Allocation) -> None:
+        del self._allocations[allocation.start], self._starts[bisect.bisect_left(self._starts, allocation.start)]
         self._freed.append(range(allocation.start, allocation.end))
 
     def offset(self, address: int) -> int:
@@ -137,7 +140,9 @@ class Memory:
         return allocation if n and offset < (allocation := self._allocations[self._starts[n - 1]]).end else None
 
     def describe(self, offset: int) -> str:
-        """Where an offset that lies in no allocation is, for the user."""
+        """Where an offset lies that the device could not reach, for the user."""
+        if (found := self.at(offset)) and found.access != Access.READ_WRITE:
+            return f"cuMemSetAccess has not allowed it in the {self._name(found.start, found.size_bytes)}"
         if freed := next((span for span in reversed(self._freed) if offset in span), None):
             return f"use after free of the {self._name(freed.start, len(freed))}"
         n = bisect.bisect(self._starts, offset)
@@ -173,28 +178,27 @@ class Memory:
             self._device.mmu.switch(None)
         while self._starts:
             self.release(self.window + self._starts[-1])
-        self._space.trim()
+        self.space.trim()
 
     def _add(self, size_bytes: int, alignment: int, kind: Kind, flags: int, *, by_program: bool, private: bool) -> int:
         if kind in (Kind.HOST, Kind.MANAGED):
             alignment = max(alignment, mmap.PAGESIZE)  # the program maps it
         if kind == Kind.MANAGED:
             self._home.open()
-            region, start = self._space.take_unmapped(size_bytes, alignment)
+            region, start = self.space.take_unmapped(size_bytes, alignment)
             self.managed_allocations += 1
         else:
-            region, start = self._take(size_bytes, alignment, self._private if private else self._device.frames)
-        self._allocations[start] = Allocation(region, start, size_bytes, kind, flags, by_program)
-        bisect.insort(self._starts, start)
+            region, start = self._take(size_bytes, alignment, self.private if private else self._device.frames)
+        self.enter(Allocation(region, start, size_bytes, kind, flags, by_program, synchronous=kind == Kind.MANAGED))
         return self.window + start
 
     def _take(self, size_bytes: int, alignment: int, source: Source) -> tuple[Region, int]:
         try:
-            return self._space.take(size_bytes, alignment, source)
+            return self.space.take(size_bytes, alignment, source)
         except CudaError:
             self.pager.send_home(self.pager.resident)
-            self._space.trim()
-            return self._space.take(size_bytes, alignment, source)
+            self.space.trim()
+            return self.space.take(size_bytes, alignment, source)
 
     def _holding(self, address: int) -> Allocation:
         if not (allocation := self.at(address - self.window)):

@@ -48,6 +48,16 @@ class Kind(enum.IntEnum):
     MANAGED = 3
     INTERNAL = 4
     """Device memory that the driver frees: variables, arrays and its own."""
+    MAPPED = 5
+    """Device memory that the program has mapped with `cuMemMap`."""
+
+
+class Access(enum.IntEnum):
+    """What the device may do with an allocation, numbered as `CUmemAccess_flags`."""
+
+    NONE = 0
+    READ = 1
+    READ_WRITE = 3
 
 
 class Field(NamedTuple):
@@ -106,11 +116,22 @@ _TABLE = {
         "allocate(size_t size_bytes, int kind, unsigned flags) -> void *address",
         "free(const void *address, int kind) -> size_t mapped_bytes",
         "find_allocation(const void *address)"
-        " -> char *base, size_t size_bytes, int kind, unsigned flags, int synchronous",
-        "identify(const void *address) -> unsigned long long identity, int access",
+        " -> char *base, size_t size_bytes, int kind, unsigned flags, int synchronous, int access",
+        "identify(const void *address) -> unsigned long long identity",
         "set_synchronous(const void *address, int synchronous)",
         "locate(const void *address) -> int is_managed, size_t file_offset, size_t size_bytes",
         "memory_info() -> size_t free_bytes, size_t total_bytes",
+    ),
+    "mappings": (
+        "reserve_range(size_t size_bytes, size_t alignment) -> void *address",
+        "free_range(const void *address, size_t size_bytes)",
+        "create_block(size_t size_bytes) -> unsigned long long block",
+        "check_block(uint64_t block)",
+        "retain_block(const void *address) -> unsigned long long block",
+        "release_block(uint64_t block)",
+        "map_block(const void *address, size_t size_bytes, size_t offset, uint64_t block)",
+        "set_access(const void *address, size_t size_bytes, int access)",
+        "unmap_range(const void *address, size_t size_bytes)",
     ),
     "managed": (
         "prefetch(const void *address, size_t size_bytes, int location, void *stream)",

@@ -15,6 +15,7 @@ from baikal.driver.host_calls import HostCalls
 from baikal.driver.images import Images
 from baikal.driver.launcher import Launcher
 from baikal.driver.managed import Managed
+from baikal.driver.mappings import Mappings
 from baikal.driver.memory import Memory
 from baikal.driver.modules import Modules
 from baikal.driver.pager import Home
@@ -52,6 +53,7 @@ class Context:
         self.events = Events(self.streams, clock_hertz(device.transport))
         self.host_calls = session.host_calls
         self.managed = Managed(device, self.memory, self.streams)
+        self.mappings = Mappings(self.memory)
         self.pools = Pools(self.memory, self.streams)
         self.transfers = Transfers(device, self.memory, self.streams)
         self.batches = Batches(device, self.memory, self.streams)
@@ -72,7 +74,7 @@ class Context:
         owner.call_host = self._call_host
 
     def close(self) -> None:
-        for part in (self.streams, self.executables, self.transfers, self.modules, self.memory):
+        for part in (self.streams, self.executables, self.transfers, self.modules, self.mappings, self.memory):
             part.close()
 
     def _call_host(self, function: HostFunction, returned: Action) -> None:

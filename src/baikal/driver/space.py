@@ -62,7 +62,7 @@ class Space:
     def take_unmapped(self, size_bytes: int, alignment: int) -> tuple[Region, int]:
         """Without a guard unless `exact`, so that Linux can merge the program's mappings of neighbours."""
         guard_bytes = PAGE_BYTES if self._exact else 0
-        start = self._claim(round_up(size_bytes, PAGE_BYTES) + guard_bytes, alignment)
+        start = self.claim_range(round_up(size_bytes, PAGE_BYTES) + guard_bytes, alignment)
         return Region(start, PAGE_BYTES, self._frames), start
 
     def give_back(self, region: Region, offset: int) -> None:
@@ -74,6 +74,20 @@ class Space:
             del self._shared[region]
         self._release(region)
 
+    def claim_range(self, size_bytes: int, alignment: int) -> int:
+        """A range of the window, with nothing behind it."""
+        require(size_bytes <= self._window.size_bytes, Error.MEMORY_ALLOCATION)
+        while (start := self._window.allocate(size_bytes, alignment)) is None:
+            require(self._resting, Error.MEMORY_ALLOCATION)
+            self._window.free(self._resting.popleft())
+        return start
+
+    def abandon(self, start: int) -> None:
+        if self._exact:
+            self._resting.append(start)
+        else:
+            self._window.free(start)
+
     def trim(self) -> None:
         for region in [region for region, parts in self._shared.items() if parts.free_bytes == parts.size_bytes]:
             del self._shared[region]
@@ -82,7 +96,7 @@ class Space:
     def _mapped(self, size_bytes: int, alignment: int, source: Source) -> Region:
         page_bytes = PAGE_BYTES if size_bytes <= _MOST_BYTES_ON_SMALL_PAGES else LARGE_PAGE_BYTES
         require(page_bytes == PAGE_BYTES or size_bytes <= source.free_bytes, Error.MEMORY_ALLOCATION)
-        start = self._claim(round_up(size_bytes, page_bytes) + page_bytes, max(alignment, page_bytes))
+        start = self.claim_range(round_up(size_bytes, page_bytes) + page_bytes, max(alignment, page_bytes))
         region, end = Region(start, page_bytes, source), start + size_bytes
         map_page = self._table.map_small if page_bytes == PAGE_BYTES else self._table.map_large
         try:
@@ -94,19 +108,9 @@ class Space:
             raise
         return region
 
-    def _claim(self, size_bytes: int, alignment: int) -> int:
-        require(size_bytes <= self._window.size_bytes, Error.MEMORY_ALLOCATION)
-        while (start := self._window.allocate(size_bytes, alignment)) is None:
-            require(self._resting, Error.MEMORY_ALLOCATION)
-            self._window.free(self._resting.popleft())
-        return start
-
     def _release(self, region: Region) -> None:
         end = region.start + len(region.frames) * region.page_bytes
         self._table.unmap(filter(self._table.maps, range(region.start, end, region.page_bytes)))
         for frame in region.frames:
             region.source.give_back(frame)
-        if self._exact:
-            self._resting.append(region.start)
-        else:
-            self._window.free(region.start)
+        self.abandon(region.start)

@@ -1,7 +1,7 @@
 """The PTX assembler: `link` texts into a module, then `assemble` the kernels that are launched."""
 
 from baikal.ptx.assembler import STAGES, assemble, trace
-from baikal.ptx.checking import check, check_directives
+from baikal.ptx.checking import check_names, check_syntax
 from baikal.ptx.errors import LimitError, LinkError, MalformedError, PtxError, UnsupportedError
 from baikal.ptx.module import Entry, Module, Source, Variable, link
 from baikal.ptx.printing import listing
@@ -18,8 +18,8 @@ __all__ = [
     "UnsupportedError",
     "Variable",
     "assemble",
-    "check",
-    "check_directives",
+    "check_names",
+    "check_syntax",
     "link",
     "listing",
     "trace",

@@ -17,14 +17,16 @@ typedef cudaError_t Move(End to, End from, size_t width, size_t height, cudaStre
 
 static bool is_empty(struct cudaExtent extent) { return !extent.width || !extent.height || !extent.depth; }
 
-static bool is_awaited(End end) { return end.synchronous || (end.kind != KIND_DEVICE && end.kind != KIND_INTERNAL); }
+static bool is_awaited(End end) {
+    return end.synchronous || !end.kind || end.kind == KIND_HOST || end.kind == KIND_MANAGED;
+}
 
 static End at(End end, size_t x, size_t y, size_t z) {
     end.address += x + y * end.pitch + z * end.slice;
     return end;
 }
 
-static cudaError_t check(End *end, Pitched pointer, struct cudaExtent extent, bool on_device) {
+static cudaError_t check(End *end, Pitched pointer, struct cudaExtent extent, bool on_device, int access) {
     REQUIRE(extent.width <= pointer.pitch || extent.height * extent.depth == 1, cudaErrorInvalidPitchValue);
     REQUIRE(pointer.ptr && (extent.depth == 1 || extent.height <= pointer.ysize), cudaErrorInvalidValue);
     *end = (End){pointer.ptr, pointer.pitch, pointer.pitch * pointer.ysize, 0};
@@ -36,6 +38,7 @@ static cudaError_t check(End *end, Pitched pointer, struct cudaExtent extent, bo
 
     Allocation allocation;
     TRY(find_range(end->address, MIN(span, WINDOW_BYTES), &allocation));
+    REQUIRE(allocation.access >= access, cudaErrorInvalidValue);
     end->kind = allocation.kind;
     end->synchronous = allocation.synchronous;
     return cudaSuccess;
@@ -78,8 +81,9 @@ static cudaError_t in_chunks(Move *move, End to, End from, struct cudaExtent ext
 
 static cudaError_t check_ends(End *to, End *from, Pitched to_pointer, Pitched from_pointer, struct cudaExtent extent,
                               enum cudaMemcpyKind kind) {
-    TRY(check(to, to_pointer, extent, kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToDevice));
-    return check(from, from_pointer, extent, kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice);
+    bool both = kind == cudaMemcpyDeviceToDevice;
+    TRY(check(to, to_pointer, extent, both || kind == cudaMemcpyHostToDevice, ACCESS_READ_WRITE));
+    return check(from, from_pointer, extent, both || kind == cudaMemcpyDeviceToHost, ACCESS_READ);
 }
 
 static bool is_captured(cudaStream_t stream) {
@@ -152,7 +156,7 @@ cudaError_t copy_symbol(const void *symbol, size_t offset, void *other, size_t s
 }
 
 static cudaError_t check_filled(End *to, Pitched pointer, struct cudaExtent extent) {
-    cudaError_t status = check(to, pointer, extent, true);
+    cudaError_t status = check(to, pointer, extent, true, ACCESS_READ_WRITE);
     return status == cudaErrorInvalidPitchValue ? cudaErrorInvalidValue : status;
 }
 

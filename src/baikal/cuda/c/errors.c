@@ -83,6 +83,8 @@ const char *error_text(cudaError_t status) {
     case cudaErrorHostMemoryAlreadyRegistered: return "part or all of the requested memory range is already mapped";
     case cudaErrorHostMemoryNotRegistered: return "pointer does not correspond to a registered memory region";
     case cudaErrorContextIsDestroyed: return "context is destroyed";
+    case cudaErrorPeerAccessUnsupported: return "peer access is not supported between these two devices";
+    case cudaErrorPeerAccessNotEnabled: return "peer access has not been enabled";
     case cudaErrorNotPermitted: return "operation not permitted";
     case cudaErrorUnknown: return "unknown error";
     default: return error_name(status);

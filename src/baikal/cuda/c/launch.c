@@ -1,7 +1,6 @@
 // Launches, and what a program may ask about a kernel.
 #include <cuda.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include "runtime.h"
 
@@ -45,7 +44,8 @@ static cudaError_t unpack_extra(char *parameters, size_t size, void **extra) {
     }
     if (!size) return cudaSuccess;
     REQUIRE(buffer && given && *given, cudaErrorInvalidValue);
-    memcpy(parameters, buffer, MIN(size, *given));
+    REQUIRE(*given <= size, cudaErrorLaunchOutOfResources);
+    memcpy(parameters, buffer, *given);
     return cudaSuccess;
 }
 

@@ -22,15 +22,21 @@ static cudaError_t find_allocation(const void *address, Allocation *found) {
     recent_epoch = context_epoch();
     for (unsigned n = 0; n < recent_count && n < LENGTH(recent); n++)
         if ((uintptr_t)address - (uintptr_t)recent[n].base < recent[n].size) return GIVE(found, recent[n]);
-    TRY(driver_find_allocation(address, &found->base, &found->size, &found->kind, &found->flags, &found->synchronous));
+    TRY(driver_find_allocation(address, &found->base, &found->size, &found->kind, &found->flags, &found->synchronous,
+                               &found->access));
     recent[recent_count++ % LENGTH(recent)] = *found;
     return cudaSuccess;
 }
 
+// A range may run on through mappings that adjoin. It then has the access that they all allow.
 cudaError_t find_range(const void *address, size_t size, Allocation *allocation) {
     TRY(find_allocation(address, allocation));
-    size_t rest = allocation->base + allocation->size - (const char *)address;
-    return size <= rest ? cudaSuccess : cudaErrorInvalidValue;
+    for (Allocation last = *allocation; (size_t)(last.base + last.size - (const char *)address) < size;) {
+        REQUIRE(last.kind == KIND_MAPPED, cudaErrorInvalidValue);
+        TRY(find_allocation(last.base + last.size, &last));
+        allocation->access &= last.access;
+    }
+    return cudaSuccess;
 }
 
 cudaError_t allocate(void **address, size_t size, int kind, unsigned flags) {
@@ -84,7 +90,7 @@ cudaError_t pointer_attributes(struct cudaPointerAttributes *attributes, const v
     struct cudaPointerAttributes answer = {.device = cudaInvalidDeviceId, .hostPointer = pointer};
     if (status != cudaErrorInvalidValue) {
         TRY(status);
-        int type = found.kind == KIND_INTERNAL ? KIND_DEVICE : found.kind;
+        int type = found.kind > KIND_MANAGED ? KIND_DEVICE : found.kind;
         answer = (struct cudaPointerAttributes){.type = type, .devicePointer = alias};
         if (type != KIND_DEVICE) answer.hostPointer = pointer;
     }

@@ -111,6 +111,7 @@ typedef struct {
     int kind;
     unsigned flags;
     int synchronous;  // whether blocking copies and fills of it must wait for their end, even on the device
+    int access;
 } Allocation;
 
 cudaError_t allocate(void **address, size_t size, int kind, unsigned flags);

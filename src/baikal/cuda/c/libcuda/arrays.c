@@ -58,7 +58,6 @@ static cudaError_t describe(CUDA_ARRAY3D_DESCRIPTOR *d, const void *array) {
 static cudaError_t describe_flat(CUDA_ARRAY_DESCRIPTOR *flat, CUarray array) {
     CUDA_ARRAY3D_DESCRIPTOR d;
     TRY(describe(&d, array));
-    REQUIRE(!d.Depth, cudaErrorInvalidValue);
     return GIVE(flat, ((CUDA_ARRAY_DESCRIPTOR){d.Width, d.Height, d.Format, d.NumChannels}));
 }
 

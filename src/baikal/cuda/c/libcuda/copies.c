@@ -21,6 +21,7 @@ static cudaError_t locate_end(CUmemorytype type, const void *host, CUdeviceptr d
         REQUIRE(array, cudaErrorInvalidResourceHandle);
         return locate((Place){(cudaArray_t)array, at}, extent, pointer);
     }
+    REQUIRE(!pitch || extent.height * extent.depth <= 1 || at.x + extent.width <= pitch, cudaErrorInvalidValue);
     void *base = type == CU_MEMORYTYPE_HOST ? (void *)host : POINTER(device);
     return locate((Place){NULL, at, {base, pitch ?: extent.width, 0, rows ?: extent.height}}, extent, pointer);
 }

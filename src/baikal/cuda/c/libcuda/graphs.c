@@ -34,10 +34,15 @@ static cudaError_t box_content(Content *content, const CUDA_MEMCPY3D *box) {
 static cudaError_t box_parameters(Node node, CUDA_MEMCPY3D *box) {
     struct cudaMemcpy3DParms p;
     TRY(copy_parameters(node, &p));
-#define END(end) \
-    .end##MemoryType = CU_MEMORYTYPE_UNIFIED, .end##Device = (uintptr_t)p.end##Ptr.ptr, .end##Pitch = p.end##Ptr.pitch, \
-    .end##Height = p.end##Ptr.ysize
-    return GIVE(box, ((CUDA_MEMCPY3D){END(src), END(dst), p.extent.width, p.extent.height, p.extent.depth}));
+    TRY(GIVE(box, ((CUDA_MEMCPY3D){.WidthInBytes = p.extent.width, p.extent.height, p.extent.depth})));
+#define TELL_END(end)                                                                              \
+    box->end##MemoryType = in_window(p.end##Ptr.ptr) ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST; \
+    box->end##Device = (uintptr_t)(box->end##Host = p.end##Ptr.ptr);                               \
+    box->end##Pitch = p.end##Ptr.pitch;                                                            \
+    box->end##Height = p.end##Ptr.ysize
+    TELL_END(src);
+    TELL_END(dst);
+    return cudaSuccess;
 }
 
 static cudaError_t general_content(Content *content, CUgraphNodeParams *p) {

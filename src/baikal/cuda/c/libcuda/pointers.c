@@ -21,9 +21,10 @@ static cudaError_t learn(CUdeviceptr address, Facts *f) {
     if (status) return status == cudaErrorInvalidValue ? cudaSuccess : status;
     bool is_host = found.kind == KIND_HOST, managed = found.kind == KIND_MANAGED;
     *f = (Facts){true, managed, owner_of(found.base), is_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE, alias,
-                 is_host || managed ? pointer : NULL, found.base, found.size, .synchronous = found.synchronous};
+                 is_host || managed ? pointer : NULL, found.base, found.size, .synchronous = found.synchronous,
+                 found.access};
     if (alias != pointer) registered_range(pointer, &f->base, &f->size);
-    return THEN(driver_identify(alias, &f->identity, &f->access), driver_pool_of(found.base, &f->pool));
+    return THEN(driver_identify(alias, &f->identity), driver_pool_of(found.base, &f->pool));
 }
 
 static cudaError_t tell(void *data, CUpointer_attribute attribute, const Facts *f) {
@@ -44,7 +45,7 @@ static cudaError_t tell(void *data, CUpointer_attribute attribute, const Facts *
     case CU_POINTER_ATTRIBUTE_MAPPED: return GIVE((int *)data, f->known);
     case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS: return GIVE((int *)data, f->access);
     case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE: return GIVE((CUmemoryPool *)data, f->pool);
-    case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES:
+    case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES: return GIVE((unsigned long long *)data, 0);
     case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
     case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE:
     case CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE: return GIVE((int *)data, 0);
