@@ -25,7 +25,7 @@ typedef struct Link {
     bool optimises;
     void *image;
     size_t image_bytes;
-    void *settings[2];  // the driver API keeps them
+    void *settings[3];  // the driver API keeps them
     char errors[4096];
 } Link;
 
@@ -44,17 +44,18 @@ static Link *find(Handle handle, bool remove) {
     return link;
 }
 
-static bool has_option(uint32_t count, const char **options, const char *name) {
+// What follows `name` in the option that begins with it, or NULL.
+static const char *option(uint32_t count, const char **options, const char *name) {
     for (uint32_t n = 0; n < count; n++)
-        if (options[n] && !strcmp(options[n], name)) return true;
-    return false;
+        if (options[n] && !strncmp(options[n], name, strlen(name))) return options[n] + strlen(name);
+    return NULL;
 }
 
-static Result start(Handle handle) {
-    static CUjit_option names[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+static Result start(Handle handle, size_t registers) {
+    static CUjit_option names[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, CU_JIT_MAX_REGISTERS};
     Link *link = calloc(1, sizeof *link);
     REQUIRE(link, INTERNAL_ERROR);
-    *link = (Link){.handle = handle, .settings = {link->errors, (void *)sizeof link->errors}};
+    *link = (Link){.handle = handle, .settings = {link->errors, (void *)sizeof link->errors, (void *)registers}};
     if (!driver_api() || OURS(cuInit, 0) || OURS(cuLinkCreate_v2, LENGTH(names), names, link->settings, &link->state)) {
         free(link);
         return INTERNAL_ERROR;
@@ -66,11 +67,12 @@ static Result start(Handle handle) {
 }
 
 Result nvJitLinkCreate(Handle *handle, uint32_t count, const char **options) {
-    if (!options || has_option(count, options, "-ptx")) return NVIDIA(nvJitLinkCreate, handle, count, options);
+    if (!options || option(count, options, "-ptx")) return NVIDIA(nvJitLinkCreate, handle, count, options);
     const char *more[count + 1];
     memcpy(more, options, count * sizeof *options);
     more[count] = "-ptx";
-    return NVIDIA(nvJitLinkCreate, handle, count + has_option(count, options, "-lto"), more) ?: start(*handle);
+    Result result = NVIDIA(nvJitLinkCreate, handle, option(count, options, "-lto") ? count + 1 : count, more);
+    return result ?: start(*handle, atoi(option(count, options, "-maxrregcount=") ?: "0"));
 }
 
 Result nvJitLinkDestroy(Handle *handle) {
