@@ -7,7 +7,7 @@
 
 import importlib
 
-NAMES = ("ptx", "fatbin", "elf", "bit")
+NAMES = ("ptx", "fatbin", "elf", "socket", "bit")
 
 
 def load(name):
