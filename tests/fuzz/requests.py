@@ -1,10 +1,12 @@
 """Requests to the driver with arguments that mean something: made from the protocol's table, so none is left out."""
 
+import ctypes
 import struct
 
 from baikal.driver import protocol
 from baikal.driver.protocol import HEADER, Kind
 from baikal.driver.streams import LEGACY
+from baikal.driver.textures import Sampler
 from tests.fuzz.mutations import EDGES
 from tests.fuzz.targets import fatbin
 from tests.ptx.running import HEADER as PTX_HEADER
@@ -14,7 +16,7 @@ NUMBERS = {request.name: number for number, request in enumerate(protocol.REQUES
 
 _TEXT = PTX_HEADER + ".global .u32 v = 1; .entry k(.param .u64 p) { .reg .b64 a; ld.param.u64 a, [p]; st.u8 [a], 1; }"
 _CONTAINER = fatbin.container(fatbin.entry(_TEXT.encode()))
-_FORMAT, _SAMPLER = struct.pack("<5i", 32, 0, 0, 0, 2), bytes(72)
+_FORMAT, _SAMPLER = struct.pack("<5i", 32, 0, 0, 0, 2), bytes(ctypes.sizeof(Sampler))
 _KINDS = {
     "address": "address destination source counterpart window",
     "node": "node original",

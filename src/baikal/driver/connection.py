@@ -1,10 +1,12 @@
 """One program's socket: reads its requests, has its context serve them, and replies.
 
-A request that must wait is set aside, so that the program's other threads are served meanwhile.
+A request that must wait is set aside, so that the program's other threads are served meanwhile. So is a reply that the
+program does not take, as when it has been stopped: that holds up only its own further requests.
 """
 
 import contextlib
 import os
+import select
 import socket
 import traceback
 from collections.abc import Callable, Generator
@@ -18,6 +20,7 @@ from baikal.driver.streams import Waiting
 from baikal.driver.transport import DeviceLostError
 
 _RECEIVE_BYTES = 1 << 16
+_SEND_FLAGS = int(socket.MSG_NOSIGNAL | socket.MSG_DONTWAIT)
 
 
 class _Call(NamedTuple):
@@ -32,7 +35,7 @@ class Connection:
         self.peer = peer
         self._log = shared.log
         self._session = Session(shared, program)
-        self._received = bytearray()
+        self._received, self._unsent = bytearray(), bytearray()
         self._waiting: dict[_Call, Callable[[], object]] = {}
         self._deferred = Error.SUCCESS
         """The failure of a posted request, which the next synchronisation reports."""
@@ -48,8 +51,15 @@ class Connection:
     def can_resume(self) -> bool:
         return any(condition() for condition in self._waiting.values())
 
-    def receive(self) -> bool:
-        """Serves the requests that have arrived. False once the program has gone."""
+    @property
+    def awaited_event(self) -> int:
+        return select.POLLOUT if self._unsent else select.POLLIN
+
+    def exchange(self) -> bool:
+        """After that event: sends more, or serves the requests that have arrived. False once the program has gone."""
+        if self._unsent:
+            self._send()
+            return True
         try:
             chunk = self.peer.recv(_RECEIVE_BYTES)
         except ConnectionError:
@@ -57,14 +67,15 @@ class Connection:
         self._received += chunk
         while len(self._received) >= HEADER.size:
             size_bytes, tag, number, thread = HEADER.unpack_from(self._received)
-            if number >= len(protocol.REQUESTS):
-                self._log.say(f"{self._session.program} does not speak this driver's protocol", failure=True)
-                return False
+            if number >= len(protocol.REQUESTS) or size_bytes > protocol.MAX_PAYLOAD_BYTES:
+                return self._disown()
             if len(self._received) < (end := HEADER.size + size_bytes):
                 break
-            request, payload = protocol.REQUESTS[number], bytes(self._received[HEADER.size : end])
+            request = protocol.REQUESTS[number]
+            if (arguments := request.decode(bytes(self._received[HEADER.size : end]))) is None:
+                return self._disown()
             del self._received[:end]
-            self._advance(_Call(request, tag, thread, self._serve(request, payload)))
+            self._advance(_Call(request, tag, thread, self._serve(request, arguments)))
         return bool(chunk)
 
     def resume(self) -> None:
@@ -77,13 +88,17 @@ class Connection:
         self.peer.close()
         self._session.close()
 
-    def _serve(self, request: Request, payload: bytes) -> Waiting[Any]:
+    def _disown(self) -> bool:
+        self._log.say(f"{self._session.program} does not speak this driver's protocol", failure=True)
+        return False
+
+    def _serve(self, request: Request, arguments: Values) -> Waiting[Any]:
         context = self._session.context
         if request.name not in protocol.DESPITE_STICKY_ERROR:
             require(not context.streams.owner.error, context.streams.owner.error)
         if request.name in protocol.UNSAFE_IN_CAPTURE:
             context.captures.check_unsafe_call()
-        result = getattr(getattr(context, request.part), request.name)(*request.decode(payload))
+        result = getattr(getattr(context, request.part), request.name)(*arguments)
         return (yield from result) if isinstance(result, Generator) else result
 
     def _advance(self, call: _Call) -> None:
@@ -120,8 +135,16 @@ class Connection:
         if call.request.name in protocol.SYNCHRONISING and not status:
             status, self._deferred = self._deferred, Error.SUCCESS
         state = sticky or (protocol.CAUTIOUS if streams.capturing else 0)
-        with contextlib.suppress(ConnectionError):
-            self.peer.sendall(output + _message(call.tag, status, state, protocol.encode(results)), socket.MSG_NOSIGNAL)
+        self._unsent += output + _message(call.tag, status, state, protocol.encode(results))
+        self._send()
+
+    def _send(self) -> None:
+        try:
+            del self._unsent[: self.peer.send(self._unsent, _SEND_FLAGS)]
+        except BlockingIOError:
+            pass
+        except ConnectionError:
+            self._unsent.clear()
 
 
 def _message(tag: int, status: int, state: int, payload: bytes) -> bytes:

@@ -3,7 +3,7 @@
 import itertools
 from collections import deque
 
-from baikal.driver.errors import Error
+from baikal.driver.errors import Error, require
 from baikal.driver.streams import Waiting
 from baikal.driver.work import Action, HostFunction
 
@@ -20,6 +20,7 @@ class HostCalls:
     def next_host_call(self, returned: int) -> Waiting[tuple[int | bytes, ...]]:
         """`returned` is the number of the call that this worker has just made, or 0."""
         if returned:
+            require(returned in self._running)
             self._running.pop(returned)()
         while not self._due:
             yield lambda: self._due

@@ -69,6 +69,7 @@ class Memory:
         self._freed: deque[range] = deque(maxlen=_REMEMBERED_FREES)
 
     def allocate(self, size_bytes: int, kind: int, flags: int) -> int:
+        require(kind in (Kind.HOST, Kind.DEVICE, Kind.MANAGED))
         require(kind != Kind.HOST or not flags & ~_HOST_FLAGS)
         require(kind != Kind.MANAGED or flags in _MANAGED_FLAGS)
         return size_bytes and self._add(size_bytes, 1, Kind(kind), flags, by_program=True, private=kind == Kind.DEVICE)

@@ -29,6 +29,7 @@ context's sticky error or else `CAUTIOUS`."""
 CAUTIOUS = 1 << 31
 """Until a reply says otherwise, any request may fail, so none is to be posted."""
 
+MAX_PAYLOAD_BYTES = 1 << 32
 STAGING_CHUNK_BYTES = 4 << 20
 """The most that one `stage` or `download` may ask for."""
 ALLOCATION_ALIGNMENT = 512
@@ -67,6 +68,7 @@ class Field(NamedTuple):
 
 
 Values = tuple[int | bytes, ...]
+_NARROW_WORDS = {"int": "i4x", "unsigned": "I4x"}
 
 
 @dataclass(frozen=True)
@@ -79,15 +81,18 @@ class Request:
 
     @cached_property
     def _words(self) -> struct.Struct:
-        return struct.Struct("<" + "".join("q" if field.type == "int" else "Q" for field in self.arguments))
+        return struct.Struct("<" + "".join(_NARROW_WORDS.get(field.type, "Q") for field in self.arguments))
 
-    def decode(self, payload: bytes) -> Values:
+    def decode(self, payload: bytes) -> Values | None:
+        """None if the payload is not as long as the arguments."""
+        if len(payload) < self._words.size:
+            return None
         values, start = list(self._words.unpack_from(payload)), self._words.size
         for n, field in enumerate(self.arguments):
             if field.type == "Bytes":
                 end = start + values[n]
                 values[n], start = payload[start:end], end
-        return tuple(values)
+        return tuple(values) if start == len(payload) else None
 
 
 def encode(values: Values) -> bytes:

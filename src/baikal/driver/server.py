@@ -62,7 +62,7 @@ class Server:
             if interrupt in events:
                 queue.serve_interrupt()
             for descriptor, connection in list(self._connections.items()):
-                if descriptor in events and (events[descriptor] & _HUNG_UP or not connection.receive()):
+                if descriptor in events and (events[descriptor] & _HUNG_UP or not connection.exchange()):
                     self._connections.pop(descriptor).close()
             if until in events:
                 return
@@ -118,8 +118,10 @@ class Server:
 
     def _wait(self, *others: int) -> dict[int, int]:
         poll = select.poll()
-        for descriptor in (*others, *self._connections):
+        for descriptor in others:
             poll.register(descriptor, select.POLLIN)
+        for descriptor, connection in self._connections.items():
+            poll.register(descriptor, connection.awaited_event)
         queue = self._shared.queue
         seconds = TICK_SECONDS if queue.observers else _WATCH_SECONDS if self._on_terminal else 0
         return dict(poll.poll(1000 * seconds if seconds and queue.running else None))

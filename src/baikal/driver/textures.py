@@ -24,6 +24,7 @@ PITCH_ALIGNMENT = 32
 _LAYERED, _SURFACE, _CUBEMAP, _GATHER = 1, 2, 4, 8
 _WIDEST_ACCESS_BYTES = 16
 _FACES = 6
+_DESCRIPTOR = struct.Struct("<5i")
 _INT, _FLOAT = ctypes.c_uint32, ctypes.c_float
 
 
@@ -55,7 +56,8 @@ class Format(NamedTuple):
     @classmethod
     def parse(cls, descriptor: bytes) -> Format:
         """Reads a `cudaChannelFormatDesc`."""
-        *widths, kind = struct.unpack("<5i", descriptor)
+        require(len(descriptor) == _DESCRIPTOR.size)
+        *widths, kind = _DESCRIPTOR.unpack(descriptor)
         if kind > max(Channel) + 1:
             raise CudaError(Error.NOT_SUPPORTED, f"channel format kind {kind} is not supported")
         bits, channels = widths[0], 4 - widths.count(0)
@@ -188,6 +190,7 @@ def _check_extent(width: int, height: int, depth: int, flags: int) -> None:
 
 
 def _sampled(texel: Format, description: bytes) -> Texture:
+    require(len(description) == ctypes.sizeof(Sampler))
     sampler = Sampler.from_buffer_copy(description)
     require(max(sampler.addressing) <= max(Addressing))
     require(max(sampler.linear, sampler.mipmap_linear, sampler.read_normalized) <= 1)

@@ -14,10 +14,11 @@ from unittest import mock
 
 from baikal.arch import registers
 from baikal.arch.config import PRESETS
-from baikal.driver import handles
+from baikal.driver import handles, transfers
 from baikal.driver.connection import Connection
 from baikal.driver.device import Device
 from baikal.driver.errors import Log
+from baikal.driver.graphs import graph
 from baikal.driver.protocol import HEADER
 from baikal.driver.queue import Queue
 from baikal.driver.session import Shared
@@ -25,6 +26,8 @@ from baikal.driver.statistics import Statistics
 from baikal.sim import model
 from tests.fuzz import mutations, requests
 
+LIMIT = 256
+"""In place of the driver's own limits, so that an input is slow only if it escapes them."""
 WATCHDOG_CYCLES = 100_000
 PATIENCE_CYCLES = 1_000_000
 """A valid copy may be nearly endless. The program then goes on without waiting for it."""
@@ -57,7 +60,7 @@ class Program:
     def send(self, data):
         """What comes back, or None if the driver hangs up."""
         self._socket.sendall(data)
-        if not self._connection.receive():
+        if not self._connection.exchange():
             return None
         self._settle()
         return self._receive()
@@ -89,7 +92,12 @@ class Program:
 @contextlib.contextmanager
 def furnished():
     """A program with the same handles as every other, and those."""
-    with mock.patch.object(handles, "_numbers", itertools.count(0x1000, 0x10)), contextlib.closing(Program()) as program:
+    with (
+        mock.patch.object(handles, "_numbers", itertools.count(0x1000, 0x10)),
+        mock.patch.object(transfers, "MAX_SLICES", LIMIT),
+        mock.patch.object(graph, "MAX_CHILD_NODES", LIMIT),
+        contextlib.closing(Program()) as program,
+    ):
         yield program, requests.furnish(program.call)
 
 
@@ -132,9 +140,11 @@ def mutate(data, chance):
 
 def accepts(data):
     device = driver().device
+    code_bytes = device.code.free_bytes
     with furnished() as (program, _):
         stayed = all(program.send(message) is not None for message in _messages(data))
     assert device.frames.free_bytes == device.frames.total_bytes, "frames have leaked"
-    assert all(part.free_bytes == part.size_bytes for part in [device.staging]), "staging has leaked"
+    assert device.staging.free_bytes == device.staging.size_bytes, "staging has leaked"
+    assert device.code.free_bytes == code_bytes, "room for code has leaked"
     assert not driver().queue.running
     return stayed

@@ -83,7 +83,7 @@ class Executables:
     def launch_graph(self, executable: int, stream: int) -> None:
         found, target = self._handles[executable], self._streams.find(stream)
         if target.capture:
-            target.capture.add(target, found.graph.clone(borrowed=True))
+            target.capture.add(target, found.graph.as_child())
             return
         parts = self._plan(found, target.chain.priority).parts
         self._streams.advance(target, latest([*self._streams.predecessors(target), *found.running]))

@@ -14,6 +14,9 @@ from baikal.driver.launcher import Launching
 from baikal.driver.transfers import Copying, Filling
 from baikal.driver.work import HostFunction
 
+MAX_CHILD_NODES = 1 << 18
+MAX_CHILD_DEPTH = 64
+
 
 @dataclass(eq=False)
 class Node:
@@ -63,6 +66,16 @@ class Graph:
         for node in self.nodes:
             clone.copies[node].predecessors = {clone.copies[each]: None for each in node.predecessors}
         return clone
+
+    def as_child(self) -> Graph:
+        """A clone for a node to hold. A graph that is added to itself doubles, so this has limits."""
+        levels = [[self]]
+        while levels[-1]:
+            levels.append([n.content for graph in levels[-1] for n in graph.nodes if isinstance(n.content, Graph)])
+        if len(levels) - 1 > MAX_CHILD_DEPTH or sum(len(graph.nodes) for graph in self.family()) > MAX_CHILD_NODES:
+            limits = f"more than {MAX_CHILD_NODES:,} nodes, or nested more than {MAX_CHILD_DEPTH} deep"
+            raise CudaError(Error.NOT_SUPPORTED, f"a child graph of {limits} is not supported")
+        return self.clone(borrowed=True)
 
     def family(self) -> Iterator[Graph]:
         """This graph, and its children at every depth."""

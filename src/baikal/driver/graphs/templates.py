@@ -35,10 +35,12 @@ class Templates:
         return struct.pack(f"<{len(handles)}Q", *handles)
 
     def unpack(self, handles: bytes) -> list[Node]:
+        require(len(handles) % 8 == 0)
         return [self.nodes[handle] for (handle,) in struct.iter_unpack("<Q", handles)]
 
     def content(self, kind: int, words: bytes, parameters: bytes) -> Content:
         """What the program has described, checked as far as it can be before it runs."""
+        require(len(words) == _WORDS.size)
         w = _WORDS.unpack(words)
         match kind:
             case Kind.KERNEL:
@@ -52,7 +54,7 @@ class Templates:
             case Kind.HOST:
                 return HostFunction(w[0], w[1])
             case Kind.GRAPH:
-                return self.graphs[w[0]].clone(borrowed=True)
+                return self.graphs[w[0]].as_child()
             case Kind.WAIT_EVENT | Kind.EVENT_RECORD:
                 self._events.handles[w[0]]
                 return EventWait(w[0]) if kind == Kind.WAIT_EVENT else EventRecord(w[0])
