@@ -13,11 +13,11 @@ from baikal.driver.statistics import Statistics
 
 
 @contextlib.contextmanager
-def serving(transport, log=None, watchdog=None):
+def serving(transport):
     """The server, and what its programs share. It closes the transport."""
     with contextlib.ExitStack() as stack:
-        device, log = Device(stack.enter_context(contextlib.closing(transport))), log or Log()
-        shared = Shared(device, Queue(device, log, Statistics(detailed=False), watchdog), log)
+        device, log = Device(stack.enter_context(contextlib.closing(transport))), Log()
+        shared = Shared(device, Queue(device, log, Statistics(detailed=False)), log)
         server = stack.enter_context(contextlib.closing(Server(shared)))
         stop, stopped = map(stack.enter_context, socket.socketpair())
 

@@ -4,21 +4,16 @@ import contextlib
 import os
 import socket
 import struct
-import threading
 
 import pytest
 
 from baikal.arch.config import PRESETS
 from baikal.driver import protocol
-from baikal.driver.device import Device
-from baikal.driver.errors import Error, Log
+from baikal.driver.errors import Error
 from baikal.driver.protocol import HEADER, Kind
-from baikal.driver.queue import Queue
-from baikal.driver.server import Server
-from baikal.driver.session import Shared
-from baikal.driver.statistics import Statistics
 from baikal.driver.streams import LEGACY
 from baikal.sim import model
+from tests.driver.serving import serving
 
 NUMBERS = {request.name: number for number, request in enumerate(protocol.REQUESTS)}
 
@@ -26,15 +21,7 @@ NUMBERS = {request.name: number for number, request in enumerate(protocol.REQUES
 @pytest.fixture
 def connect():
     with contextlib.ExitStack() as stack:
-        transport = stack.enter_context(contextlib.closing(model.open_device(PRESETS["tiny"], memory_bytes=128 << 20)))
-        device, log = Device(transport), Log()
-        server = Server(Shared(device, Queue(device, log, Statistics(detailed=False)), log))
-        stack.callback(server.close)
-        stop, stopped = map(stack.enter_context, socket.socketpair())
-        thread = threading.Thread(target=server.serve, args=[stopped.fileno()])
-        thread.start()
-        stack.callback(thread.join)
-        stack.callback(stop.close)
+        server, _ = stack.enter_context(serving(model.open_device(PRESETS["tiny"], memory_bytes=128 << 20)))
 
         def connect():
             """The socket, or None if the driver has not given it device memory."""
@@ -85,3 +72,13 @@ def test_nonsense_ends_only_its_own_connection(connect, capsys):
     assert broken.recv(1) == b""
     assert call(sound, "attribute", 10) == (Error.SUCCESS, 32)
     assert "does not speak this driver's protocol" in capsys.readouterr().err
+
+
+def test_a_program_that_takes_no_replies_holds_up_no_other(connect):
+    deaf, sound, count = connect(), connect(), 2000
+    sound.settimeout(60)
+    deaf.sendall((HEADER.pack(0, 100, NUMBERS["describe_device"], 0)) * count)
+    reply_bytes = HEADER.size + HEADER.unpack(deaf.recv(HEADER.size, socket.MSG_PEEK))[0]
+    assert call(sound, "attribute", 10) == (Error.SUCCESS, 32)
+    replies = deaf.recv(count * reply_bytes, socket.MSG_WAITALL)
+    assert replies == replies[:reply_bytes] * count

@@ -98,5 +98,8 @@ def _contents(chance, name, objects):
         return _words(*(any_word(chance, objects) if chance.random() < 0.1 else value for value in values))
     if name in ("predecessors", "sources", "targets"):
         return _words(*(of("node") for _ in range(chance.randrange(3))), count=0)
+    if name in ("image", "data", "text"):
+        text = _TEXT.encode()
+        return chance.choice([text, _CONTAINER, b"\x7fELF" + _CONTAINER, b"!<arch>\n", 2 * (b"\x7fPTX 9 a\n" + text)])
     known = {"containers": _CONTAINER, "descriptor": _FORMAT, "sampler": _SAMPLER, "name": chance.choice([b"k", b"v"])}
     return known.get(name, _words(of("address"), count=1))

@@ -125,6 +125,7 @@ class Managed:
     def advise(self, address: int, size_bytes: int, advice: int, location: int) -> None:
         allocation, pages = self._range(address, size_bytes)
         hints = self._hints(allocation)
+        require(location in hints.accessed_by or advice not in (Advice.SET_ACCESSED_BY, Advice.UNSET_ACCESSED_BY))
         match advice:
             case Advice.SET_READ_MOSTLY:
                 hints.read_mostly.update(pages)

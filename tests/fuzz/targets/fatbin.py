@@ -1,5 +1,6 @@
 """Fat binaries, as far as their decompressed PTX."""
 
+import contextlib
 import struct
 
 import lz4.block
@@ -40,6 +41,8 @@ def example(chance):
 
 
 def accepts(data):
+    with contextlib.suppress(RefusalError):
+        list(fatbin.embedded(data))
     try:
         held_bytes = sum(len(each.payload) for entries in fatbin.containers(data) for each in entries)
         assert held_bytes <= len(data), "entries overlap"

@@ -29,8 +29,8 @@ from tests.fuzz import mutations, requests
 LIMIT = 256
 """In place of the driver's own limits, so that an input is slow only if it escapes them."""
 WATCHDOG_CYCLES = 100_000
-PATIENCE_CYCLES = 1_000_000
-"""A valid copy may be nearly endless. The program then goes on without waiting for it."""
+PATIENCE_MILLISECONDS = 300
+"""A valid copy may be nearly endless. A program that has waited for so long in all goes on without waiting."""
 
 
 class StrictLog(Log):
@@ -51,6 +51,7 @@ class Program:
         self._socket, far = socket.socketpair()
         self._socket.setblocking(False)
         self._connection = Connection(driver(), far, "program")
+        self._patience = PATIENCE_MILLISECONDS
         self._receive()  # the greeting
 
     def close(self):
@@ -72,15 +73,16 @@ class Program:
 
     def _settle(self):
         device, queue = driver().device, driver().queue
-        deadline = device.read(registers.CYCLES) + PATIENCE_CYCLES
-        while device.read(registers.CYCLES) < deadline:
+        while True:
             queue.flush()
-            busy = device.read(registers.STATUS)
+            busy = self._patience and device.read(registers.STATUS)
             if self._connection.can_resume:
                 self._connection.resume()
             elif select.select([device.transport], [], [], 0.001 if busy else 0)[0]:
                 queue.serve_interrupt()
-            elif not busy:
+            elif busy:
+                self._patience -= 1
+            else:
                 return
 
     def _receive(self):
