@@ -72,11 +72,11 @@ class Mappings:
 
     def set_access(self, address: int, size_bytes: int, access: int) -> None:
         require(access in list(Access))
-        for mapping in self._tiling(address, size_bytes):
+        for mapping in self._within(address, size_bytes):
             self._permit(mapping, Access(access))
 
     def unmap_range(self, address: int, size_bytes: int) -> None:
-        for mapping in self._tiling(address, size_bytes):
+        for mapping in self._within(address, size_bytes):
             self._unmap(mapping)
 
     def close(self) -> None:
@@ -93,12 +93,11 @@ class Mappings:
         require(found)
         return found[0]
 
-    def _tiling(self, address: int, size_bytes: int) -> list[Allocation]:
-        """The mappings that make up exactly this range."""
+    def _within(self, address: int, size_bytes: int) -> list[Allocation]:
+        """The mappings in a range, which must hold at least one and cut none."""
         start = self._memory.offset(address)
         found = self._overlapping(start, size_bytes)
-        inside = all(start <= each.start and each.end <= start + size_bytes for each in found)
-        require(found and inside and sum(each.size_bytes for each in found) == size_bytes)
+        require(found and all(start <= each.start and each.end <= start + size_bytes for each in found))
         return found
 
     def _permit(self, mapping: Allocation, access: Access) -> None:

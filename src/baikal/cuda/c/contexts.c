@@ -13,7 +13,7 @@ struct CUctx_st {
     atomic_uint flags;          // they choose how a thread waits, and ours always sleep
     atomic_int cache_preference;
     unsigned long long identity;
-    Context next;
+    _Atomic(Context) next;
 };
 
 typedef struct Frame {
@@ -21,10 +21,11 @@ typedef struct Frame {
     struct Frame *below;
 } Frame;
 
+// Held to begin or end a context, which may wait for the device. The list only grows, so anybody may read it.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct CUctx_st primary;  // which heads the list of all
 static unsigned retained;
-static bool retained_by_runtime;
+static atomic_bool retained_by_runtime;
 static _Thread_local Frame top;
 
 static bool are_valid(unsigned flags) {
@@ -60,14 +61,16 @@ static cudaError_t end(Context context) {
     }
     context->active = false;
     context->fault = cudaSuccess;
+    context->flags = context->cache_preference = 0;
     return cudaSuccess;
 }
 
 cudaError_t choose_primary(void) {
+    top.context = &primary;
+    if (retained_by_runtime && primary.active) return cudaSuccess;
     HOLD(lock);
-    retained += !retained_by_runtime;
-    retained_by_runtime = true;
-    activate(top.context = &primary);
+    retained += !atomic_exchange(&retained_by_runtime, true);
+    activate(&primary);
     return cudaSuccess;
 }
 
@@ -77,12 +80,8 @@ cudaError_t enter_runtime(void) {
 }
 
 cudaError_t check_context(Context context) {
-    if (context) {
-        HOLD(lock);
-        REQUIRE(exists(context), cudaErrorDeviceUninitialized);
-    }
     context = context ?: top.context;
-    REQUIRE(context, cudaErrorDeviceUninitialized);
+    REQUIRE(exists(context), cudaErrorDeviceUninitialized);
     return context->active ? context->fault : cudaErrorContextIsDestroyed;
 }
 
@@ -90,7 +89,6 @@ Context current_context(void) { return top.context; }
 
 cudaError_t set_current(Context context) {
     if (!context) return top.context ? pop_current(NULL) : cudaSuccess;
-    HOLD(lock);
     REQUIRE(exists(context), cudaErrorDeviceUninitialized);
     top.context = context;
     return cudaSuccess;
@@ -122,7 +120,8 @@ cudaError_t create_context(Context *context, unsigned flags) {
     pthread_mutex_lock(&lock);
     made->flags = flags;
     made->next = primary.next;
-    activate(primary.next = made);
+    activate(made);
+    primary.next = made;
     pthread_mutex_unlock(&lock);
     return push_current(*context = made);
 }
@@ -170,7 +169,10 @@ cudaError_t set_primary_flags(unsigned flags) { return set_flags(&primary, flags
 
 cudaError_t set_context_flags(unsigned flags) { return set_flags(top.context, flags); }
 
-cudaError_t context_flags(unsigned *flags) { return GIVE(flags, (top.context ?: &primary)->flags); }
+cudaError_t context_flags(unsigned *flags) {
+    Context context = top.context ?: &primary;
+    return GIVE(flags, context->flags | (context == &primary ? cudaDeviceMapHost : 0));
+}
 
 cudaError_t context_identity(Context context, unsigned long long *identity) {
     return THEN(check_context(context), GIVE(identity, (context ?: top.context)->identity));

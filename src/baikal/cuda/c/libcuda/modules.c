@@ -20,8 +20,8 @@ API(cuModuleGetFunction, (CUfunction *function, CUmodule module, const char *nam
 API(cuModuleGetFunctionCount, (unsigned *count, CUmodule module), module_kernels((Module *)module, NULL, 0, count))
 API(cuModuleEnumerateFunctions, (CUfunction *functions, unsigned room, CUmodule module),
     module_kernels((Module *)module, (const void **)functions, room, ANY(unsigned)))
-IN_CONTEXT(cuModuleGetGlobal_v2, (CUdeviceptr *address, size_t *size, CUmodule module, const char *name),
-           module_variable((Module *)module, name, false, (void **)address, size))
+API(cuModuleGetGlobal_v2, (CUdeviceptr *address, size_t *size, CUmodule module, const char *name),
+    module_variable((Module *)module, name, false, (void **)address, size))
 API(cuFuncGetModule, (CUmodule *module, CUfunction function), module_of(function, (Module **)module))
 
 // Libraries. Their own options only promise things that Baikal does not rely on
