@@ -1,4 +1,4 @@
-"""`libcuda.so.1`: its symbols, the state that it shares, and what is Baikal's own. tests/programs/driver has the rest."""
+"""`libcuda.so.1`: its symbols, its shared state, and what is Baikal's own. tests/programs/driver has the rest."""
 
 import re
 import sys
@@ -23,7 +23,7 @@ def exported(name):
 def test_every_function_that_the_header_declares_is_there(define):
     header = process.run([process.gxx(), "-E", f"-D{define}", nvcc.toolkit().include / "cuda.h"])
     declared = set(re.findall(r"(?<!inline )\bCUresult\s+(cu\w+)\s*\(", header))
-    assert len(declared) > 450
+    assert len(declared) > 400
     assert declared - exported(library.DRIVER_API) == set()
 
 

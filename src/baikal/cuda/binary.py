@@ -29,6 +29,8 @@ class Binary:
     has_rpath: bool = False
     """Whether it names folders that the loader searches even before LD_LIBRARY_PATH."""
     has_static_runtime: bool = False
+    has_kernels: bool = False
+    """Whether it registers any. nvcc gives even a program without device code an empty cubin."""
     fat_binaries: bytes = b""
     """The containers of all its source files, as `fatbin.containers` reads them."""
     relocatable: bytes = b""
@@ -49,7 +51,7 @@ class Binary:
             entries = [entry for container in fatbin.containers(self.fat_binaries) for entry in container]
         except RefusalError as error:
             raise BaikalError(f"{self.path}: {error}") from None
-        if entries and not any(entry.is_ptx for entry in entries):
+        if self.has_kernels and entries and not any(entry.is_ptx for entry in entries):
             raise BaikalError(f"{self.path} {fatbin.NO_PTX}")
 
 
@@ -67,6 +69,7 @@ def read(path: Path) -> Binary:
         libraries=tuple(_string(names, value).decode(errors="replace") for tag, value in tags if tag == _NEEDED),
         has_rpath=any(tag == _RPATH for tag, _ in tags),
         has_static_runtime=bool(fat_binaries) and _STATIC_RUNTIME_MARK in sections.get(b".rodata", b""),
+        has_kernels=b"__cudaRegisterFunction\0" in names,
         fat_binaries=fat_binaries,
         relocatable=sections.get(_FAT_SECTIONS[-1], b""),
     )

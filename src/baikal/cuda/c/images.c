@@ -82,6 +82,8 @@ static cudaError_t read_file(const char *path, Bytes *contents) {
     return data ? cudaSuccess : cudaErrorFileNotFound;
 }
 
+static void size_log(Log *log, void **slot) { *log = (Log){log->text, (unsigned)(uintptr_t)*slot, slot}; }
+
 static cudaError_t read_options(Options options, Report *report, unsigned *max_registers) {
     REQUIRE(!options.count || (options.names && options.values), cudaErrorInvalidValue);
     *report = (Report){0};
@@ -93,8 +95,8 @@ static cudaError_t read_options(Options options, Report *report, unsigned *max_r
         case CU_JIT_WALL_TIME: report->milliseconds = slot; break;
         case CU_JIT_INFO_LOG_BUFFER: report->information.text = *slot; break;
         case CU_JIT_ERROR_LOG_BUFFER: report->errors.text = *slot; break;
-        case CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES: report->information.room = number, report->information.used = slot; break;
-        case CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES: report->errors.room = number, report->errors.used = slot; break;
+        case CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES: size_log(&report->information, slot); break;
+        case CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES: size_log(&report->errors, slot); break;
         case CU_JIT_GLOBAL_SYMBOL_COUNT:
             if (number) return unsupported("binding device symbols to host addresses with CU_JIT_GLOBAL_SYMBOL_NAMES");
             break;
@@ -126,7 +128,8 @@ static cudaError_t answer(Report report, double started, cudaError_t status) {
     return status;
 }
 
-#define REPORTED(report, step) ({ HOLD(compiling); double started = milliseconds_now(); answer(report, started, step); })
+#define REPORTED(report, step) \
+    ({ HOLD(compiling); double started = milliseconds_now(); answer(report, started, step); })
 
 static cudaError_t load(Module **module, Bytes image, const char *name, Options options, bool is_library) {
     Report report;

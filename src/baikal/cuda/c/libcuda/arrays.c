@@ -22,9 +22,11 @@ cudaError_t channel_format(CUarray_format format, unsigned channels, Format *des
     REQUIRE(channels == 1 || channels == 2 || channels == 4, cudaErrorInvalidValue);
     for (size_t n = 0; n < LENGTH(formats); n++) {
         int bits = formats[n].bits, second = channels > 1 ? bits : 0, rest = channels > 2 ? bits : 0;
-        if (formats[n].format == format) return GIVE(description, ((Format){bits, second, rest, rest, formats[n].kind}));
+        if (formats[n].format == format)
+            return GIVE(description, ((Format){bits, second, rest, rest, formats[n].kind}));
     }
-    return format > CU_AD_FORMAT_FLOAT ? unsupported("a normalised, compressed or video format") : cudaErrorInvalidValue;
+    REQUIRE(format > CU_AD_FORMAT_FLOAT, cudaErrorInvalidValue);
+    return unsupported("a normalised, compressed or video format");
 }
 
 static void array_format(Format description, CUarray_format *format, unsigned *channels) {
@@ -104,14 +106,14 @@ static cudaError_t tell_resource(CUDA_RESOURCE_DESC *told, CUtexObject texture) 
 }
 
 // What the two descriptions of a sampler have in common.
-#define COPY_SAMPLER(to, from)                                                  \
-    memcpy((to)->addressMode, (from)->addressMode, sizeof(to)->addressMode);    \
-    memcpy((to)->borderColor, (from)->borderColor, sizeof(to)->borderColor);    \
-    (to)->filterMode = (int)(from)->filterMode;                                 \
-    (to)->mipmapFilterMode = (int)(from)->mipmapFilterMode;                     \
-    (to)->maxAnisotropy = (from)->maxAnisotropy;                                \
-    (to)->mipmapLevelBias = (from)->mipmapLevelBias;                            \
-    (to)->minMipmapLevelClamp = (from)->minMipmapLevelClamp;                    \
+#define COPY_SAMPLER(to, from)                                               \
+    memcpy((to)->addressMode, (from)->addressMode, sizeof(to)->addressMode); \
+    memcpy((to)->borderColor, (from)->borderColor, sizeof(to)->borderColor); \
+    (to)->filterMode = (int)(from)->filterMode;                              \
+    (to)->mipmapFilterMode = (int)(from)->mipmapFilterMode;                  \
+    (to)->maxAnisotropy = (from)->maxAnisotropy;                             \
+    (to)->mipmapLevelBias = (from)->mipmapLevelBias;                         \
+    (to)->minMipmapLevelClamp = (from)->minMipmapLevelClamp;                 \
     (to)->maxMipmapLevelClamp = (from)->maxMipmapLevelClamp
 
 // Narrow integers are read as fractions unless a flag says otherwise.

@@ -49,8 +49,9 @@ static cudaError_t copy_box(const CUDA_MEMCPY3D *box, Order order) {
 static cudaError_t copy_rectangle(const CUDA_MEMCPY2D *c, Order order) {
     REQUIRE(c, cudaErrorInvalidValue);
 #define SAME(field) .field = c->field
-#define END(end) \
-    SAME(end##XInBytes), SAME(end##Y), SAME(end##MemoryType), SAME(end##Host), SAME(end##Device), SAME(end##Array), SAME(end##Pitch)
+#define END(end)                                                                                  \
+    SAME(end##XInBytes), SAME(end##Y), SAME(end##MemoryType), SAME(end##Host), SAME(end##Device), \
+        SAME(end##Array), SAME(end##Pitch)
     return copy_box(&(CUDA_MEMCPY3D){END(src), END(dst), SAME(WidthInBytes), SAME(Height), .Depth = 1}, order);
 }
 
@@ -90,11 +91,11 @@ BLOCKING(cuMemcpyAtoA_v2, (CUarray to, size_t to_x, CUarray from, size_t x, size
 
 // Fills
 
-#define FILLS(bits, type)                                                                               \
-    TRANSFER(cuMemsetD##bits##_v2, cuMemsetD##bits##Async, (CUdeviceptr to, type value, size_t count),  \
-             fill(ROWS(to, 0), value, sizeof value, EXTENT(count, 1), order))                           \
-    TRANSFER(cuMemsetD2D##bits##_v2, cuMemsetD2D##bits##Async,                                          \
-             (CUdeviceptr to, size_t pitch, type value, size_t width, size_t height),                   \
+#define FILLS(bits, type)                                                                              \
+    TRANSFER(cuMemsetD##bits##_v2, cuMemsetD##bits##Async, (CUdeviceptr to, type value, size_t count), \
+             fill(ROWS(to, 0), value, sizeof value, EXTENT(count, 1), order))                          \
+    TRANSFER(cuMemsetD2D##bits##_v2, cuMemsetD2D##bits##Async,                                         \
+             (CUdeviceptr to, size_t pitch, type value, size_t width, size_t height),                  \
              fill(ROWS(to, pitch), value, sizeof value, EXTENT(width, height), order))
 FILLS(8, unsigned char)
 FILLS(16, unsigned short)

@@ -35,10 +35,10 @@ static cudaError_t box_parameters(Node node, CUDA_MEMCPY3D *box) {
     struct cudaMemcpy3DParms p;
     TRY(copy_parameters(node, &p));
     TRY(GIVE(box, ((CUDA_MEMCPY3D){.WidthInBytes = p.extent.width, p.extent.height, p.extent.depth})));
-#define TELL_END(end)                                                                              \
+#define TELL_END(end)                                                                             \
     box->end##MemoryType = in_window(p.end##Ptr.ptr) ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST; \
-    box->end##Device = (uintptr_t)(box->end##Host = p.end##Ptr.ptr);                               \
-    box->end##Pitch = p.end##Ptr.pitch;                                                            \
+    box->end##Device = (uintptr_t)(box->end##Host = p.end##Ptr.ptr);                              \
+    box->end##Pitch = p.end##Ptr.pitch;                                                           \
     box->end##Height = p.end##Ptr.ysize
     TELL_END(src);
     TELL_END(dst);
@@ -77,9 +77,9 @@ API(cuGraphGetNodes, (Graph graph, Node *nodes, size_t *count),
 API(cuGraphGetRootNodes, (Graph graph, Node *nodes, size_t *count),
     LISTED(driver_list_nodes(graph, true, &found), nodes, NULL, count))
 
-#define WITH_EDGES(name, before, qualifier, after, status)                      \
-    API(name, (LIST before, LIST after), ({ Edge *edges = NULL; status; }))     \
-    API(name##_v2, (LIST before, qualifier CUgraphEdgeData *data, LIST after),  \
+#define WITH_EDGES(name, before, qualifier, after, status)                     \
+    API(name, (LIST before, LIST after), ({ Edge *edges = NULL; status; }))    \
+    API(name##_v2, (LIST before, qualifier CUgraphEdgeData *data, LIST after), \
         ({ qualifier Edge *edges = (qualifier Edge *)data; status; }))
 WITH_EDGES(cuGraphAddDependencies, (Graph graph, const Node *from, const Node *to), const, (size_t count),
            change_edges(graph, from, to, edges, count, true))
@@ -99,9 +99,9 @@ KIND(cuGraph, Kernel, Params, _v2, (const CUDA_KERNEL_NODE_PARAMS_v2 *p), any_ke
 KIND(cuGraph, Host, Params, , (const CUDA_HOST_NODE_PARAMS *p), host_content(&content, (const void *)p))
 KIND(cuGraph, EventRecord, Event, , (CUevent event), handle_content(&content, cudaGraphNodeTypeEventRecord, event))
 KIND(cuGraph, EventWait, Event, , (CUevent event), handle_content(&content, cudaGraphNodeTypeWaitEvent, event))
-#define KIND_IN_CONTEXT(kind, parameter, make)                     \
+#define KIND_IN_CONTEXT(kind, parameter, make)                        \
     ADD(cuGraphAdd##kind##Node, (parameter, CUcontext context), make) \
-    SET(cuGraph##kind##NodeSetParams, (parameter), make)           \
+    SET(cuGraph##kind##NodeSetParams, (parameter), make)              \
     SET_EXECUTABLE(cuGraphExec##kind##NodeSetParams, (parameter, CUcontext context), make)
 KIND_IN_CONTEXT(Memcpy, const CUDA_MEMCPY3D *p, box_content(&content, p))
 KIND_IN_CONTEXT(Memset, const CUDA_MEMSET_NODE_PARAMS *p, fill_content(&content, (const void *)p))

@@ -59,15 +59,16 @@ static cudaError_t best_block(int *grid, int *block, CUfunction function, CUoccu
 
 // Launches
 
-#define LAUNCH                                                                                              \
+#define LAUNCH                                                                                                  \
     CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y, \
         unsigned block_z, unsigned shared, CUstream stream, void **pointers
-#define LAUNCHED(extra, cooperative)                                                           \
+#define LAUNCHED(extra, cooperative)                                                                   \
     launch(function, ((dim3){grid_x, grid_y, grid_z}), ((Shape){{block_x, block_y, block_z}, shared}), \
            ((Arguments){pointers, extra}), STREAM, cooperative)
 TWINS(cuLaunchKernel, (LAUNCH, void **extra), LAUNCHED(extra, false))
 TWINS(cuLaunchCooperativeKernel, (LAUNCH), LAUNCHED(NULL, true))
-EITHER_DEFAULT(cuLaunchKernelEx, _ptsz, (const CUlaunchConfig *config, CUfunction function, void **pointers, void **extra),
+EITHER_DEFAULT(cuLaunchKernelEx, _ptsz,
+               (const CUlaunchConfig *config, CUfunction function, void **pointers, void **extra),
                launch_extended(config, function, ((Arguments){pointers, extra}), default_stream))
 
 // Functions, and kernels, which are the same
@@ -97,9 +98,9 @@ API(cuKernelGetParamInfo, (CUkernel kernel, size_t index, size_t *offset, size_t
 
 // Occupancy. The flags concern a cache that Baikal lacks
 
-#define AND_WITH_FLAGS(name, parameters, status)                         \
-    IN_CONTEXT(name, parameters, status)                                 \
-    IN_CONTEXT(name##WithFlags, (LIST parameters, unsigned flags),       \
+#define AND_WITH_FLAGS(name, parameters, status)                   \
+    IN_CONTEXT(name, parameters, status)                           \
+    IN_CONTEXT(name##WithFlags, (LIST parameters, unsigned flags), \
                flags > CU_OCCUPANCY_DISABLE_CACHING_OVERRIDE ? cudaErrorInvalidValue : status)
 AND_WITH_FLAGS(cuOccupancyMaxActiveBlocksPerMultiprocessor,
                (int *blocks, CUfunction function, int threads, size_t shared),

@@ -17,7 +17,8 @@ static struct cudaMemLocation place_of(CUmemLocation location) {
 }
 
 static struct cudaMemLocation place_of_device(CUdevice device) {
-    return (struct cudaMemLocation){device == CU_DEVICE_CPU ? cudaMemLocationTypeHost : cudaMemLocationTypeDevice, device};
+    bool is_host = device == CU_DEVICE_CPU;
+    return (struct cudaMemLocation){is_host ? cudaMemLocationTypeHost : cudaMemLocationTypeDevice, device};
 }
 
 static cudaError_t check_pooled(const CUmemLocation *location, CUmemAllocationType type) {

@@ -23,7 +23,7 @@ TWINS(cudaGetDriverEntryPointByVersion, _ptsz,
 API(cudaGetFuncBySymbol, (cudaFunction_t *function, const void *host),
     THEN(check_function(host), GIVE(function, (cudaFunction_t)host)))
 
-#define LOADING                                                                                        \
+#define LOADING                                                                                                  \
     enum cudaJitOption *names, void **values, unsigned count, enum cudaLibraryOption *hints, void **hint_values, \
         unsigned hint_count
 API(cudaLibraryLoadData, (cudaLibrary_t *library, const void *image, LOADING),
