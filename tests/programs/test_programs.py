@@ -36,6 +36,7 @@ QUICK = {
     "streams/legacy_default_stream",
 }
 PROGRAMS = sorted({f"{source.parent.name}/{source.stem}" for source in HERE.glob("*/*.cu")})
+FAULTING = ("errors/", "driver/contexts", "driver/mappings")
 BUILDS = {
     "defaults": ("-cudart", "shared"),
     "debug": ("-arch=compute_87", "-G"),
@@ -72,7 +73,7 @@ def test_other_ways_to_compile(name, kind):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("name", [name for name in PROGRAMS if not name.startswith("errors/")])
+@pytest.mark.parametrize("name", [name for name in PROGRAMS if not name.startswith(FAULTING)])
 def test_memcheck_finds_nothing_wrong(name):
     check(name, "--device", "model", "--memcheck")
 
