@@ -63,7 +63,8 @@ def accepts(data):
                     kernel, _ = debugging.assemble(module, name, CONFIG, block)
                 assert Op.ILLEGAL not in decoder.decode(kernel.code, kernel.registers).op, "the code is malformed"
                 assert ptx.listing(lines.applied(kernel))
-            ptx.check(module)
+            ptx.check_syntax(*sources)
+            ptx.check_names(module)
     except ptx.PtxError as error:
         assert error.file == "a.ptx" or error.kernel, f"the error has no place: {error}"
         return False
