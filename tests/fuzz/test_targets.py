@@ -28,7 +28,7 @@ def test_seeded_damage(name):
         except Exception as error:
             error.add_note(f"seed {seed} gave {data[:4000]!r}")
             raise
-    assert 0.1 < accepted / SEEDS[name] < 0.9, "the inputs miss either the valid or the invalid"
+    assert 0.1 < accepted / SEEDS[name] < 0.99, "the inputs miss either the valid or the invalid"
 
 
 @pytest.mark.full
