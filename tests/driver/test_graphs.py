@@ -34,6 +34,19 @@ def test_scenario(scenario, device):
     assert (result.returncode, result.stdout) == (0, "done\n"), result.stderr
 
 
+@pytest.mark.parametrize("options", [(), pytest.param(("--memcheck",), marks=pytest.mark.full)], ids=" ".join)
+def test_graphs_that_allocate(options, device):
+    scenarios = (
+        "only_launches_in_order_share_memory",
+        "random_launches",
+        "a_launch_that_finds_no_memory_changes_nothing",
+        "destroyed_graphs_give_everything_back",
+        "through_the_driver_api",
+    )
+    result = baikal("run", "--device", device, *options, PROGRAM.with_stem("graph_memory"), *scenarios)
+    assert (result.returncode, result.stdout, messages(result)) == (0, "done\n" * len(scenarios), [])
+
+
 def test_a_fault_names_the_nodes_kernel_and_a_reset_recovers(device):
     result = baikal("run", "--device", device, PROGRAM, "a_node_faults")
     assert result.stdout == "done\n"

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.programs.running import baikal
+from tests.programs.running import baikal, messages
 
 PROGRAM = Path(__file__).with_name("programs") / "memory.cu"
+CONFLICT = "the host and the device both wrote managed memory"
 SCENARIOS = (
     "files",
     "other_warps_go_on",
@@ -29,6 +30,7 @@ def on_both(*, quick=None):
 def paging(device, folder, *scenarios, options=()):
     result = baikal("run", "--device", device, "--stats", folder / "stats.json", *options, PROGRAM, *scenarios)
     assert (result.returncode, result.stdout) == (0, "done\n" * len(scenarios)), result.stderr
+    assert not [message for message in messages(result) if CONFLICT in message]
     return json.loads((folder / "stats.json").read_text())["paging"]
 
 
@@ -59,3 +61,9 @@ def test_one_fault_brings_a_range_that_prefers_the_device(device, tmp_path):
 @on_both()
 def test_managed_memory_may_outgrow_the_device(device, tmp_path):
     assert paging(device, tmp_path, "oversubscribed")["pages_in"] > 4000
+
+
+@on_both(quick="model")
+def test_a_write_that_a_running_kernel_undoes_is_reported(device):
+    (message,) = messages(baikal("run", "--device", device, PROGRAM, "both_sides_write"))
+    assert message.startswith(CONFLICT)

@@ -53,8 +53,14 @@ def furnish(call):
     graph = make("graph", "create_graph", 0)
     first = make("node", "add_node", graph, b"", 2, _words(pointer, 16, 16, 7, 16, 1, 1, 1), b"")
     make("node", "add_node", graph, _words(first, count=1), 3, _words(function), b"")
-    make("graph", "create_graph", 0)
     make("executable", "instantiate", graph, 0)
+    graph = make("graph", "create_graph", 0)
+    allocation = make("node", "add_node", graph, b"", 10, _words(10_000), b"")
+    objects["address"].append(call("describe_node", allocation)[3])
+    make("node", "add_node", graph, b"", 0, _words(function, 1, 1, 1, 32, 1, 1), _words(pointer, count=1))
+    call("retain_in_graph", graph, make("object", "create_user_object", function, 0, 1, 1), 1, 0)
+    make("executable", "instantiate", graph, 0)
+    make("graph", "create_graph", 0)
     return objects
 
 
@@ -93,11 +99,13 @@ def _contents(chance, name, objects):
         return chance.randbytes(chance.choice([0, 1, 8, 20, 80, 100]))
     if name == "words":
         box, extent = [of("address"), 64, 256], [16, 2, 2]
-        kernel, single = [of("function"), 1, 1, 1, 32, 1, 1], [of(chance.choice(["event", "graph"]))]
+        kernel, single = [of("function"), 1, 1, 1, 32, 1, 1], [of(chance.choice(["event", "graph", "address"]))]
         values = chance.choice([kernel, [*box, of("address"), 32, 128, *extent], [*box, 7, *extent, 1], single])
         return _words(*(any_word(chance, objects) if chance.random() < 0.1 else value for value in values))
     if name in ("predecessors", "sources", "targets"):
         return _words(*(of("node") for _ in range(chance.randrange(3))), count=0)
+    if name == "value":
+        return _words(any_word(chance, objects), count=8)
     if name in ("image", "data", "text"):
         text = _TEXT.encode()
         return chance.choice([text, _CONTAINER, b"\x7fELF" + _CONTAINER, b"!<arch>\n", 2 * (b"\x7fPTX 9 a\n" + text)])

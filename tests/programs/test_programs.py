@@ -32,6 +32,7 @@ QUICK = {
     "matrix/wmma_int8",
     "streams/event_ordering",
     "streams/graph_diamond",
+    "streams/graph_memory",
     "streams/host_functions",
     "streams/legacy_default_stream",
 }

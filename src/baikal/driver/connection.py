@@ -134,7 +134,7 @@ class Connection:
             self._session.output.clear()
         if call.request.name in protocol.SYNCHRONISING and not status:
             status, self._deferred = self._deferred, Error.SUCCESS
-        state = sticky or (protocol.CAUTIOUS if streams.capturing else 0)
+        state = sticky or (protocol.CAUTIOUS if self._session.context.is_cautious else 0)
         self._unsent += output + _message(call.tag, status, state, protocol.encode(results))
         self._send()
 

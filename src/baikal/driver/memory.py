@@ -115,6 +115,17 @@ class Memory:
         self.store(address, contents)
         return address
 
+    def reserve_addresses(self, size_bytes: int) -> tuple[int, Region]:
+        """Like private memory from `reserve`, but the caller attaches frames to it, and detaches them."""
+        region = self.space.claim(size_bytes, 1, self.private)
+        self.enter(Allocation(region, region.start, size_bytes, Kind.INTERNAL, 0, by_program=False))
+        return self.window + region.start, region
+
+    def make_room(self) -> None:
+        """Frees the frames that no allocation needs."""
+        self.pager.send_home(self.pager.resident)
+        self.space.trim()
+
     def release(self, address: int) -> None:
         self.remove(allocation := self._allocations[self.offset(address)])
         if allocation.kind == Kind.MANAGED:
@@ -197,8 +208,7 @@ class Memory:
         try:
             return self.space.take(size_bytes, alignment, source)
         except CudaError:
-            self.pager.send_home(self.pager.resident)
-            self.space.trim()
+            self.make_room()
             return self.space.take(size_bytes, alignment, source)
 
     def _holding(self, address: int) -> Allocation:

@@ -7,7 +7,7 @@ changed which bytes, so two sides that write different parts of a page lose noth
 
 import mmap
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -59,6 +59,8 @@ class Pager:
 
     def __init__(self, device: Device, table: PageTable, home: Home, counts: Paging) -> None:
         self.resident: dict[int, _Resident] = {}
+        self.report_conflict: Callable[[], object] = lambda: None
+        """Called when both sides have changed the same byte."""
         self._device, self._table, self._home, self._counts = device, table, home, counts
         self._frames = device.card.shown if device.card else device.frames
 
@@ -120,13 +122,16 @@ class Pager:
 
     def _write_back(self, page: int, resident: _Resident) -> None:
         if resident.writable and (now := self._device.load(resident.frame, PAGE_BYTES)) != resident.twin:
-            _apply(self._home.map, page, resident.twin, now)
+            if _apply(self._home.map, page, resident.twin, now):
+                self.report_conflict()
             resident.twin = now
             self._counts.pages_out += 1
 
 
-def _apply(target: mmap.mmap, start: int, before: bytes, after: bytes) -> None:
-    """Writes only the bytes that have changed, since the other side may be writing the rest."""
-    new = np.frombuffer(after, np.uint8)
-    changed = np.flatnonzero(np.frombuffer(before, np.uint8) != new)
-    np.frombuffer(target, np.uint8, len(after), start)[changed] = new[changed]
+def _apply(target: mmap.mmap, start: int, before: bytes, after: bytes) -> bool:
+    """Writes only the bytes that have changed, since the other side may be writing the rest. Says if it wrote these."""
+    old, new = np.frombuffer(before, np.uint8), np.frombuffer(after, np.uint8)
+    changed, theirs = np.flatnonzero(old != new), np.frombuffer(target, np.uint8, len(after), start)
+    conflict = bool((theirs[changed] != old[changed]).any())
+    theirs[changed] = new[changed]
+    return conflict

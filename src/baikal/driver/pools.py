@@ -1,13 +1,15 @@
 """`cudaMallocAsync` and its pools.
 
 A block that is freed stays in its pool. The stream that freed it may have it again at once, since that stream's order
-keeps the two uses apart; any other may have it once the work before the free has ended.
+keeps the two uses apart; any other may have it once the work before the free has ended. What a capture
+allocates is the graph's, not a pool's.
 """
 
 import enum
 from dataclasses import dataclass, field
 
 from baikal.driver.errors import CudaError, Error, require
+from baikal.driver.graphs import GraphMemory
 from baikal.driver.handles import Handles
 from baikal.driver.memory import Memory
 from baikal.driver.protocol import Kind
@@ -57,8 +59,8 @@ class Pool:
 
 
 class Pools:
-    def __init__(self, memory: Memory, streams: Streams) -> None:
-        self._memory, self._streams = memory, streams
+    def __init__(self, memory: Memory, streams: Streams, graph_memory: GraphMemory) -> None:
+        self._memory, self._streams, self._graph_memory = memory, streams, graph_memory
         self._handles = Handles[Pool](Error.INVALID_VALUE)
         self._default = self._current = self._handles.add(Pool())
         self._used: dict[int, tuple[Pool, Block]] = {}
@@ -68,9 +70,12 @@ class Pools:
 
     def allocate_async(self, size_bytes: int, pool: int, stream: int) -> Waiting[int]:
         """From the current pool, if `pool` is 0."""
-        source, target = self._handles[pool or self._current], self._stream(stream)
+        source, target = self._handles[pool or self._current], self._streams.find(stream)
         if not size_bytes:
             return 0
+        if capture := target.capture:
+            capture.add(target, node := self._graph_memory.allocating(capture.graph, capture.mark(target), size_bytes))
+            return node.address
         if not (block := self._take_spare(source, size_bytes, target) or self._take_new(source, size_bytes)):
             spare = [block for each in self._holding for blocks in each.spare.values() for block in blocks]
             yield from self._streams.wait([work for block in spare for work in block.users])
@@ -83,8 +88,12 @@ class Pools:
         return block.address
 
     def free_async(self, address: int, stream: int) -> Waiting[None]:
-        target = self._stream(stream)
-        if address in self._used:
+        target = self._streams.find(stream)
+        if address and (capture := target.capture):
+            capture.add(target, self._graph_memory.freeing(capture.graph, capture.mark(target), address))
+        elif self._graph_memory.holds(address):
+            self._graph_memory.free(address, self._streams.predecessors(target))
+        elif address in self._used:
             self._give_back(address, target, self._streams.predecessors(target))
         elif address:  # from cudaMalloc, which CUDA allows
             require(self._memory.find_allocation(address)[2] == Kind.DEVICE)
@@ -93,6 +102,9 @@ class Pools:
 
     def free_pooled(self, address: int) -> None:
         """For `cudaFree`, which has waited for the device."""
+        if self._graph_memory.holds(address):
+            self._graph_memory.free(address, [])
+            return
         require(address in self._used)
         self._give_back(address, None, [])
         self._trim_to_thresholds()
@@ -134,13 +146,6 @@ class Pools:
                 require(value == 0)
                 value = values[current]
         values[attribute] = value
-
-    def _stream(self, stream: int) -> Stream:
-        found = self._streams.find(stream)
-        if found.capture:
-            found.capture.invalidate()
-            raise CudaError(Error.NOT_SUPPORTED, "capturing cudaMallocAsync or cudaFreeAsync is not supported")
-        return found
 
     def _take_spare(self, pool: Pool, size_bytes: int, stream: Stream) -> Block | None:
         blocks, opportunistic = pool.spare.get(size_bytes, []), pool.values[Attribute.REUSE_ALLOW_OPPORTUNISTIC]

@@ -23,6 +23,8 @@ class Limit(enum.IntEnum):
     MALLOC_HEAP_SIZE = 2
     MAX_L2_FETCH_GRANULARITY = 5
     """Only a hint."""
+    PERSISTING_L2_CACHE_SIZE = 6
+    """A hint too, and cut to what there is: none."""
 
 
 _KNOWN_LIMITS = range(7)
@@ -41,6 +43,7 @@ class Services:
             Limit.PRINTF_FIFO_SIZE: services.DEFAULT_PRINTF_BYTES,
             Limit.MALLOC_HEAP_SIZE: services.DEFAULT_HEAP_BYTES,
             Limit.MAX_L2_FETCH_GRANULARITY: 64,
+            Limit.PERSISTING_L2_CACHE_SIZE: 0,
         }
         self._buffers: dict[int, int] = {}
         """The address of each buffer that a kernel has needed, by the limit that gave its size."""
@@ -57,6 +60,8 @@ class Services:
     def set_limit(self, limit: int, value: int) -> None:
         self.get_limit(limit)
         require(limit not in self._buffers)
+        if limit == Limit.PERSISTING_L2_CACHE_SIZE:
+            return
         if limit == Limit.STACK_SIZE:
             require(value <= MAX_LOCAL_BYTES)
         else:

@@ -10,7 +10,7 @@ from baikal.driver.batches import Batches
 from baikal.driver.device import Device
 from baikal.driver.errors import Error, Log, RefusalError, require
 from baikal.driver.events import Events
-from baikal.driver.graphs import Captures, Executables, Templates
+from baikal.driver.graphs import Captures, Executables, GraphMemory, Templates, UserObjects
 from baikal.driver.host_calls import HostCalls
 from baikal.driver.images import Images
 from baikal.driver.launcher import Launcher
@@ -27,6 +27,11 @@ from baikal.driver.textures import Textures
 from baikal.driver.transfers import Transfers
 from baikal.driver.transport import clock_hertz
 from baikal.driver.work import Action, HostFunction
+
+_CONFLICT = (
+    "the host and the device both wrote managed memory at once, and the host's write is lost; "
+    "concurrentManagedAccess is 0, so synchronize first"
+)
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,7 @@ class Context:
         device = shared.device
         self.session = session
         self.memory = Memory(device, window, session.home, shared.queue.statistics.paging, memcheck=shared.memcheck)
+        self.memory.pager.report_conflict = lambda: shared.log.say(_CONFLICT)
         self.streams = Streams(shared.queue)
         if self.memory.on_card:
             self.memory.on_card.clear_ahead_of(self.streams)
@@ -54,7 +60,8 @@ class Context:
         self.host_calls = session.host_calls
         self.managed = Managed(device, self.memory, self.streams)
         self.mappings = Mappings(self.memory)
-        self.pools = Pools(self.memory, self.streams)
+        self.graph_memory = GraphMemory(self.memory, self.streams)
+        self.pools = Pools(self.memory, self.streams, self.graph_memory)
         self.transfers = Transfers(device, self.memory, self.streams)
         self.batches = Batches(device, self.memory, self.streams)
         self.textures = Textures(self.memory, self.streams)
@@ -62,10 +69,18 @@ class Context:
         self.images = Images()
         self.modules = Modules(device, self.memory, self.streams, self.images, session.program, shared.kernel_cache)
         self.launcher = Launcher(device.config, self.memory, self.streams, self.modules, self.services)
-        self.templates = Templates(self.modules, self.launcher, self.events)
+        self.templates = Templates(self.modules, self.launcher, self.events, self.graph_memory)
+        self.user_objects = UserObjects(self.templates, self.host_calls)
         self.captures = Captures(self.streams, self.templates)
         self.executables = Executables(
-            device, self.streams, self.events, self.launcher, self.transfers, self.templates, self.batches
+            device,
+            self.streams,
+            self.events,
+            self.launcher,
+            self.transfers,
+            self.templates,
+            self.batches,
+            self.graph_memory,
         )
 
         owner = self.streams.owner
@@ -73,8 +88,14 @@ class Context:
         owner.memory, owner.serve_page_faults = self.memory, self.managed.serve_faults
         owner.call_host = self._call_host
 
+    @property
+    def is_cautious(self) -> bool:
+        """Whether calls can fail that otherwise cannot: any during a capture, and a graph's launch if it allocates."""
+        return bool(self.streams.capturing) or self.graph_memory.in_use
+
     def close(self) -> None:
-        for part in (self.streams, self.executables, self.transfers, self.modules, self.mappings, self.memory):
+        holders = self.executables, self.graph_memory, self.transfers, self.modules, self.mappings
+        for part in (self.streams, *holders, self.memory):
             part.close()
 
     def _call_host(self, function: HostFunction, returned: Action) -> None:

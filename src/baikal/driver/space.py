@@ -6,6 +6,7 @@ byte, and the offsets of one that is freed stay unused for as long as the window
 """
 
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from baikal.arch.pages import LARGE_PAGE_BYTES, PAGE_BYTES, page_entry
@@ -65,6 +66,27 @@ class Space:
         start = self.claim_range(round_up(size_bytes, PAGE_BYTES) + guard_bytes, alignment)
         return Region(start, PAGE_BYTES, self._frames), start
 
+    def claim(self, size_bytes: int, alignment: int, source: Source) -> Region:
+        """A region that has no frames yet."""
+        page_bytes = PAGE_BYTES if size_bytes <= _MOST_BYTES_ON_SMALL_PAGES else LARGE_PAGE_BYTES
+        start = self.claim_range(round_up(size_bytes, page_bytes) + page_bytes, max(alignment, page_bytes))
+        return Region(start, page_bytes, source)
+
+    def attach(self, region: Region, size_bytes: int, frames: Iterable[int]) -> None:
+        """Maps as many of the frames as the region needs. Unless they are its own, detach it before `give_back`."""
+        end = region.start + size_bytes
+        map_page = self._table.map_small if region.page_bytes == PAGE_BYTES else self._table.map_large
+        for page, frame in zip(range(region.start, end, region.page_bytes), frames):
+            region.frames.append(frame)
+            map_page(page, page_entry(frame, slack=max(0, page + region.page_bytes - end) if self._exact else 0))
+
+    def detach(self, region: Region) -> list[int]:
+        """Returns the frames, which the device can then no longer reach by this region."""
+        frames, region.frames = region.frames, []
+        end = region.start + len(frames) * region.page_bytes
+        self._table.unmap(filter(self._table.maps, range(region.start, end, region.page_bytes)))
+        return frames
+
     def give_back(self, region: Region, offset: int) -> None:
         """The last shared page stays even when empty: every launch may borrow a little."""
         if parts := self._shared.get(region):
@@ -94,23 +116,16 @@ class Space:
             self._release(region)
 
     def _mapped(self, size_bytes: int, alignment: int, source: Source) -> Region:
-        page_bytes = PAGE_BYTES if size_bytes <= _MOST_BYTES_ON_SMALL_PAGES else LARGE_PAGE_BYTES
-        require(page_bytes == PAGE_BYTES or size_bytes <= source.free_bytes, Error.MEMORY_ALLOCATION)
-        start = self.claim_range(round_up(size_bytes, page_bytes) + page_bytes, max(alignment, page_bytes))
-        region, end = Region(start, page_bytes, source), start + size_bytes
-        map_page = self._table.map_small if page_bytes == PAGE_BYTES else self._table.map_large
+        require(size_bytes <= max(_MOST_BYTES_ON_SMALL_PAGES, source.free_bytes), Error.MEMORY_ALLOCATION)
+        region = self.claim(size_bytes, alignment, source)
         try:
-            for page in range(start, end, page_bytes):
-                region.frames.append(frame := source.take(page_bytes))
-                map_page(page, page_entry(frame, slack=max(0, page + page_bytes - end) if self._exact else 0))
+            self.attach(region, size_bytes, iter(lambda: source.take(region.page_bytes), None))
         except CudaError:
             self._release(region)
             raise
         return region
 
     def _release(self, region: Region) -> None:
-        end = region.start + len(region.frames) * region.page_bytes
-        self._table.unmap(filter(self._table.maps, range(region.start, end, region.page_bytes)))
-        for frame in region.frames:
+        for frame in self.detach(region):
             region.source.give_back(frame)
         self.abandon(region.start)

@@ -14,8 +14,10 @@ from typing import Any, Protocol, TypeVar
 
 from baikal.arch.commands import HostCall
 from baikal.arch.config import URGENT
+from baikal.driver import launch_attributes
 from baikal.driver.errors import CudaError, Error, require
 from baikal.driver.handles import Handles
+from baikal.driver.launch_attributes import Attribute
 from baikal.driver.protocol import INTERNAL_STREAM
 from baikal.driver.queue import Queue
 from baikal.driver.work import Action, Chain, HostFunction, Operation, Owner, Work, latest
@@ -34,6 +36,8 @@ _identities = itertools.count(1)
 
 class Capture(Protocol):
     """Takes the place of the queue for the streams whose `capture` it is."""
+
+    graph: Any
 
     def add(self, stream: Stream, content: Any) -> None:
         """Takes what one call describes, such as the `origin` of its operations."""
@@ -58,6 +62,8 @@ class Stream:
     frontier: list[Work] = field(default_factory=list)
     capture: Capture | None = None
     identity: int = field(default_factory=lambda: next(_identities))
+    attributes: launch_attributes.Values = field(default_factory=lambda: launch_attributes.STREAM_DEFAULTS)
+    """Replaced, never changed. The priority is the chain's."""
 
 
 class Streams:
@@ -185,9 +191,8 @@ class Streams:
         return self.wait(list(self._newest.values()))
 
     def create_stream(self, flags: int, priority: int) -> int:
-        """CUDA's priorities run from 0 downwards."""
         require(not flags & ~NON_BLOCKING)
-        return self._streams.add(Stream(Chain(self.owner, min(max(-priority, 0), URGENT)), flags))
+        return self._streams.add(Stream(self._chain(priority), flags))
 
     def destroy_stream(self, stream: int) -> None:
         found = self._streams.pop(stream)
@@ -198,6 +203,15 @@ class Streams:
     def describe_stream(self, stream: int) -> tuple[int, int, int]:
         found = self.find(stream)
         return found.flags, -found.chain.priority, found.identity
+
+    def stream_attribute(self, stream: int, attribute: int) -> bytes:
+        return launch_attributes.get(self._attributes(stream), attribute)
+
+    def set_stream_attribute(self, stream: int, attribute: int, value: bytes) -> None:
+        self._set_attributes(stream, launch_attributes.changed(self._attributes(stream), attribute, value))
+
+    def copy_stream_attributes(self, stream: int, source: int) -> None:
+        self._set_attributes(stream, self._attributes(source))
 
     def throttle(self, stream: int) -> Waiting[None]:
         chain = self.find(stream).chain
@@ -214,6 +228,21 @@ class Streams:
         require(function)
         target = self.uncaptured(stream) if is_callback else self.find(stream)
         self.submit(target, host_call(HostFunction(function, data, alias if is_callback else None)))
+
+    def _chain(self, priority: int) -> Chain:
+        """CUDA's priorities run from 0 downwards."""
+        return Chain(self.owner, min(max(-priority, 0), URGENT))
+
+    def _attributes(self, stream: int) -> launch_attributes.Values:
+        found = self.find(stream)
+        return found.attributes | {Attribute.PRIORITY: launch_attributes.pack(-found.chain.priority)}
+
+    def _set_attributes(self, stream: int, values: launch_attributes.Values) -> None:
+        """Another priority takes another chain. The frontier keeps it behind the old one."""
+        found, chain = self.find(stream), self._chain(launch_attributes.unpack(values[Attribute.PRIORITY]))
+        found.attributes = values
+        if chain.priority != found.chain.priority:
+            found.chain = chain
 
     def _outstanding(self, stream: int) -> list[Work]:
         found = self.uncaptured(stream)

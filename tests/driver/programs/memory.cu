@@ -119,6 +119,24 @@ static void beside_a_running_kernel() {
     EXPECT(allAre(data, PAGE, 30));
 }
 
+__global__ void write_and_wait(int *managed, volatile int *flag) {
+    *managed = 1;
+    __threadfence_system();
+    *flag = 1;
+    while (*flag != 2) {}
+}
+
+static void both_sides_write() {
+    volatile int *flag;
+    CHECK(cudaMallocHost((void **)&flag, sizeof *flag));
+    int *data = (int *)managed(PAGE);
+    *flag = 0;
+    write_and_wait<<<1, 1>>>(data, flag);
+    while (!*flag) std::this_thread::yield();
+    *data = 2;
+    *flag = 2;
+}
+
 static void prefetched() {
     auto data = managed(64 * PAGE);
     CHECK(cudaMemPrefetchAsync(data, 64 * PAGE, DEVICE, 0));
@@ -291,5 +309,5 @@ int main(int argc, char **argv) {
         play(argv[n], {SCENARIO(sparse), SCENARIO(files), SCENARIO(other_warps_go_on), SCENARIO(host_functions),
                        SCENARIO(beside_a_running_kernel), SCENARIO(prefetched), SCENARIO(copied), SCENARIO(preferred),
                        SCENARIO(advice), SCENARIO(registered), SCENARIO(zero_copy_while_running), SCENARIO(exhausted),
-                       SCENARIO(oversubscribed), SCENARIO(frames_move)});
+                       SCENARIO(oversubscribed), SCENARIO(frames_move), SCENARIO(both_sides_write)});
 }

@@ -125,8 +125,8 @@ def example(chance):
 def mutate(data, chance):
     messages = list(_messages(data))
     part = mutations.span(len(messages), chance)
-    match chance.randrange(8):
-        case 0:
+    match chance.randrange(11):
+        case 0 | 8 | 9 | 10:
             return mutations.damaged(data, chance)
         case 1:
             messages[part] = messages[part][:4] * chance.choice([0, 2, 40])

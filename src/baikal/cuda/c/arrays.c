@@ -91,6 +91,10 @@ cudaError_t copy_3d(const struct cudaMemcpy3DParms *parameters, Order order) {
     return THEN(resolve_3d(parameters, &to, &from, &extent), copy(to, from, extent, parameters->kind, order));
 }
 
+static struct cudaPos run_on(struct cudaPos at, size_t size, size_t row_bytes) {
+    return (struct cudaPos){(at.x + size) % row_bytes, at.y + (at.x + size) / row_bytes, 0};
+}
+
 // Copies bytes that run on from row to row of an array.
 cudaError_t copy_array_run(Place start, void *other, size_t size, bool to_array, enum cudaMemcpyKind kind,
                            Order order) {
@@ -102,9 +106,26 @@ cudaError_t copy_array_run(Place start, void *other, size_t size, bool to_array,
         size_t width = MIN(size, row_bytes - start.position.x), height = width == row_bytes ? size / width : 1;
         Place memory = IN_MEMORY(other, width);
         TRY(copy_places(to_array ? start : memory, to_array ? memory : start, EXTENT(width, height), kind, order));
-        start.position = (struct cudaPos){0, start.position.y + height, 0};
+        start.position = run_on(start.position, width * height, row_bytes);
         other = (char *)other + width * height;
         size -= width * height;
+    }
+    return cudaSuccess;
+}
+
+// Likewise between two arrays, whose rows may differ.
+cudaError_t copy_between_runs(Place to, Place from, size_t size, enum cudaMemcpyKind kind, Order order) {
+    Array array;
+    TRY(describe(from.array, &array));
+    size_t row_bytes = array.extent.width * element_bytes(array);
+    TRY(describe(to.array, &array));
+    size_t to_row_bytes = array.extent.width * element_bytes(array);
+    REQUIRE(from.position.x < row_bytes && to.position.x < to_row_bytes, cudaErrorInvalidValue);
+    for (size_t width; size; size -= width) {
+        width = MIN(size, MIN(row_bytes - from.position.x, to_row_bytes - to.position.x));
+        TRY(copy_places(to, from, EXTENT(width, 1), kind, order));
+        from.position = run_on(from.position, width, row_bytes);
+        to.position = run_on(to.position, width, to_row_bytes);
     }
     return cudaSuccess;
 }

@@ -104,3 +104,24 @@ cudaError_t elapsed_milliseconds(float *milliseconds, cudaEvent_t start, cudaEve
     TRY(driver_elapsed(start, end, &nanoseconds));
     return GIVE(milliseconds, nanoseconds / 1e6);
 }
+
+// A device on a chip has zeros for its place on the bus, in its properties too.
+cudaError_t bus_id(char *text, int room) {
+    REQUIRE(text && room > 0, cudaErrorInvalidValue);
+    return snprintf(text, room, "0000:00:00.0") < room ? cudaSuccess : cudaErrorInvalidValue;
+}
+
+// The domain or the function may be left out.
+cudaError_t device_by_bus_id(int *device, const char *text) {
+    unsigned numbers[4] = {0};
+    REQUIRE(text, cudaErrorInvalidValue);
+    REQUIRE(sscanf(text, "%x:%x:%x.%x", &numbers[0], &numbers[1], &numbers[2], &numbers[3]) >= 3 ||
+                sscanf(text, "%x:%x.%x", &numbers[1], &numbers[2], &numbers[3]) == 3,
+            cudaErrorInvalidValue);
+    return THEN(check_device(numbers[0] | numbers[1] | numbers[2] | numbers[3]), GIVE(device, 0));
+}
+
+cudaError_t widest_linear_texture(size_t *width) {
+    int texels;
+    return THEN(driver_attribute(cudaDevAttrMaxTexture1DLinearWidth, &texels), GIVE(width, texels));
+}

@@ -1,4 +1,5 @@
-// The edges of graphs, their executables, and capture.
+// The edges of graphs, their executables, capture, and what else a graph as a whole has.
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -69,4 +70,24 @@ cudaError_t capture_info(cudaStream_t stream, enum cudaStreamCaptureStatus *stat
     lent_edges = edges ? calloc(found.size / sizeof **nodes + 1, sizeof **edges) : NULL;
     if (edges) *edges = lent_edges;
     return cudaSuccess;
+}
+
+cudaError_t create_user_object(cudaUserObject_t *object, void *data, cudaHostFn_t destroy, unsigned count,
+                               unsigned flags) {
+    return THEN(start_worker(), driver_create_user_object(destroy, data, count, flags, object));
+}
+
+cudaError_t set_graph_memory_attribute(int attribute, const void *value) {
+    REQUIRE(value && !*(const uint64_t *)value, cudaErrorInvalidValue);
+    return driver_reset_graph_memory_mark(attribute);
+}
+
+cudaError_t draw_graph(Graph graph, const char *path) {
+    Bytes text;
+    REQUIRE(path, cudaErrorInvalidValue);
+    TRY(driver_draw_graph(graph, &text));
+    FILE *file = fopen(path, "we");
+    bool written = file && fwrite(text.data, 1, text.size, file) == text.size;
+    free((void *)text.data);
+    return file && !fclose(file) && written ? cudaSuccess : cudaErrorOperatingSystem;
 }

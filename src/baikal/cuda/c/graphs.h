@@ -28,6 +28,10 @@ typedef struct {
 #define ADD_NODE(make, edges)              \
     THEN(check_nodes(after, edges, count), \
          WITH_CONTENT(make, driver_add_node(graph, NODES(after, count), SENT(content), node)))
+// Whoever adds a node that allocates learns its address.
+#define ADD_ANY_NODE(make, edges) \
+    THEN(ADD_NODE(make, edges),   \
+         (int)p->type == cudaGraphNodeTypeMemAlloc ? tell_address(*node, &p->alloc.dptr) : cudaSuccess)
 #define ADD(name, parameters, make) \
     API(name, (Node *node, Graph graph, const Node *after, size_t count, LIST parameters), ADD_NODE(make, NULL))
 #define SET(name, parameters, make) \
@@ -49,6 +53,10 @@ cudaError_t instantiate_with(Executable *executable, Graph graph, cudaGraphInsta
 cudaError_t update_executable(Executable executable, Graph graph, cudaGraphExecUpdateResultInfo *info);
 cudaError_t capture_info(cudaStream_t stream, enum cudaStreamCaptureStatus *status, unsigned long long *identity,
                          Graph *graph, const Node **nodes, const Edge **edges, size_t *count);
+cudaError_t create_user_object(cudaUserObject_t *object, void *data, cudaHostFn_t destroy, unsigned count,
+                               unsigned flags);
+cudaError_t set_graph_memory_attribute(int attribute, const void *value);
+cudaError_t draw_graph(Graph graph, const char *path);
 
 // nodes.c
 cudaError_t kernel_content(Content *content, const struct cudaKernelNodeParams *parameters);
@@ -60,6 +68,7 @@ cudaError_t symbol_content(Content *content, const void *symbol, size_t offset, 
 cudaError_t fill_content(Content *content, const struct cudaMemsetParams *parameters);
 cudaError_t host_content(Content *content, const struct cudaHostNodeParams *parameters);
 cudaError_t handle_content(Content *content, enum cudaGraphNodeType kind, const void *handle);
+cudaError_t allocation_content(Content *content, const struct cudaMemAllocNodeParams *parameters);
 cudaError_t any_content(Content *content, const struct cudaGraphNodeParams *parameters);
 
 cudaError_t node_kind(cudaGraphNode_t node, enum cudaGraphNodeType *kind);
@@ -67,4 +76,6 @@ cudaError_t kernel_parameters(cudaGraphNode_t node, struct cudaKernelNodeParams 
 cudaError_t copy_parameters(cudaGraphNode_t node, struct cudaMemcpy3DParms *parameters);
 cudaError_t fill_parameters(cudaGraphNode_t node, struct cudaMemsetParams *parameters);
 cudaError_t host_parameters(cudaGraphNode_t node, struct cudaHostNodeParams *parameters);
+cudaError_t allocation_parameters(cudaGraphNode_t node, struct cudaMemAllocNodeParams *parameters);
+cudaError_t tell_address(cudaGraphNode_t node, void *address);  // of its allocation
 cudaError_t node_handle(cudaGraphNode_t node, enum cudaGraphNodeType kind, void *handle);

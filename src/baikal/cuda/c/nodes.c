@@ -67,6 +67,13 @@ cudaError_t handle_content(Content *content, enum cudaGraphNodeType kind, const 
     return WITH_WORDS(content, kind, WORD(handle));
 }
 
+cudaError_t allocation_content(Content *content, const struct cudaMemAllocNodeParams *p) {
+    REQUIRE(p && (p->accessDescs || !p->accessDescCount), cudaErrorInvalidValue);
+    TRY(check_pool_properties(&p->poolProps));
+    for (size_t n = 0; n < p->accessDescCount; n++) TRY(check_device(p->accessDescs[n].location.id));
+    return WITH_WORDS(content, cudaGraphNodeTypeMemAlloc, p->bytesize);
+}
+
 // Each member of the union begins as the older structure for its kind does.
 cudaError_t any_content(Content *content, const struct cudaGraphNodeParams *p) {
     REQUIRE(p, cudaErrorInvalidValue);
@@ -78,10 +85,12 @@ cudaError_t any_content(Content *content, const struct cudaGraphNodeParams *p) {
     case cudaGraphNodeTypeEmpty: return handle_content(content, p->type, NULL);
     case cudaGraphNodeTypeWaitEvent: return handle_content(content, p->type, p->eventWait.event);
     case cudaGraphNodeTypeEventRecord: return handle_content(content, p->type, p->eventRecord.event);
+    case cudaGraphNodeTypeMemAlloc: return allocation_content(content, (const void *)&p->alloc);
+    case cudaGraphNodeTypeMemFree: return handle_content(content, p->type, p->free.dptr);
     case cudaGraphNodeTypeGraph:
         if (p->graph.ownership) return unsupported("moving a graph into a node");
         return handle_content(content, p->type, p->graph.graph);
-    default: return unsupported("a graph node for memory, a condition or a semaphore");
+    default: return unsupported("a graph node for a condition or a semaphore");
     }
 }
 
@@ -163,6 +172,17 @@ cudaError_t fill_parameters(cudaGraphNode_t node, struct cudaMemsetParams *param
 cudaError_t host_parameters(cudaGraphNode_t node, struct cudaHostNodeParams *parameters) {
     FETCH(node, cudaGraphNodeTypeHost);
     return GIVE(parameters, ((struct cudaHostNodeParams){(cudaHostFn_t)w[0], (void *)w[1]}));
+}
+
+cudaError_t allocation_parameters(cudaGraphNode_t node, struct cudaMemAllocNodeParams *parameters) {
+    FETCH(node, cudaGraphNodeTypeMemAlloc);
+    struct cudaMemPoolProps pool = {.allocType = cudaMemAllocationTypePinned, .location = {cudaMemLocationTypeDevice}};
+    return GIVE(parameters, ((struct cudaMemAllocNodeParams){pool, .bytesize = w[0], .dptr = (void *)w[1]}));
+}
+
+cudaError_t tell_address(cudaGraphNode_t node, void *address) {
+    FETCH(node, cudaGraphNodeTypeMemAlloc);
+    return GIVE((void **)address, (void *)w[1]);
 }
 
 cudaError_t node_handle(cudaGraphNode_t node, enum cudaGraphNodeType kind, void *handle) {

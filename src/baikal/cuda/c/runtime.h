@@ -41,6 +41,9 @@ const char *error_text(cudaError_t status);
 cudaError_t check_device(int device);
 cudaError_t device_count(int *count);
 cudaError_t device_properties(struct cudaDeviceProp *properties);
+cudaError_t bus_id(char *text, int room);
+cudaError_t device_by_bus_id(int *device, const char *text);
+cudaError_t widest_linear_texture(size_t *width);
 cudaError_t priority_range(int *least, int *greatest);
 cudaError_t elapsed_milliseconds(float *milliseconds, cudaEvent_t start, cudaEvent_t end);
 
@@ -97,8 +100,18 @@ cudaError_t create_event(cudaEvent_t *event, unsigned flags);
 cudaError_t destroy_event(cudaEvent_t event);
 cudaError_t start_worker(void);  // unless one is idle; a host function needs one
 cudaError_t call_host(void *function, void *data, bool is_callback, cudaStream_t stream, cudaStream_t alias);
+cudaError_t give_launch_attribute(Bytes reply, void *value);
+// For rows that have an `attribute` and a `value`, which is a union of the same layout in both APIs.
+#define GET_LAUNCH_ATTRIBUTE(request, handle) \
+    ({ Bytes reply; THEN(request(handle, attribute, &reply), give_launch_attribute(reply, value)); })
+#define SET_LAUNCH_ATTRIBUTE(request, handle) \
+    (value ? request(handle, attribute, BYTES_OF(*value)) : cudaErrorInvalidValue)
 
 // pools.c
+cudaError_t check_pool_location(const struct cudaMemLocation *location, enum cudaMemAllocationType type);
+cudaError_t check_pool_properties(const struct cudaMemPoolProps *properties);
+cudaError_t pool_access(enum cudaMemAccessFlags *flags, cudaMemPool_t pool, const struct cudaMemLocation *location);
+cudaError_t set_pool_access(cudaMemPool_t pool, const struct cudaMemAccessDesc *wishes, size_t count);
 cudaError_t get_pool_attribute(cudaMemPool_t pool, enum cudaMemPoolAttr attribute, void *value);
 cudaError_t set_pool_attribute(cudaMemPool_t pool, enum cudaMemPoolAttr attribute, const void *value);
 cudaError_t create_pool(cudaMemPool_t *pool, const struct cudaMemPoolProps *properties);
@@ -159,6 +172,13 @@ uint32_t fill_pattern(uint32_t value, size_t element_bytes);
 // The width counts elements.
 cudaError_t fill(Pitched to, int value, size_t element_bytes, struct cudaExtent extent, Order order);
 
+// copy_batches.c
+cudaError_t copy_batch(void *const *to, const void *const *from, const size_t *sizes, size_t count,
+                       const struct cudaMemcpyAttributes *attributes, const size_t *starts, size_t attribute_count,
+                       cudaStream_t stream);
+cudaError_t copy_3d_batch(size_t count, const struct cudaMemcpy3DBatchOp *copies, unsigned long long flags,
+                          cudaStream_t stream);
+
 // arrays.c
 // One end of a copy: an array, at `position` with x in bytes, or else `memory`.
 typedef struct {
@@ -179,6 +199,7 @@ cudaError_t copy_places(Place to, Place from, struct cudaExtent extent, enum cud
 cudaError_t resolve_3d(const struct cudaMemcpy3DParms *copy, Pitched *to, Pitched *from, struct cudaExtent *extent);
 cudaError_t copy_3d(const struct cudaMemcpy3DParms *copy, Order order);
 cudaError_t copy_array_run(Place start, void *other, size_t size, bool to_array, enum cudaMemcpyKind kind, Order order);
+cudaError_t copy_between_runs(Place to, Place from, size_t size, enum cudaMemcpyKind kind, Order order);
 cudaError_t create_texture(cudaTextureObject_t *texture, const struct cudaResourceDesc *resource,
                            const struct cudaTextureDesc *sampler, const struct cudaResourceViewDesc *view);
 cudaError_t create_surface(cudaSurfaceObject_t *surface, const struct cudaResourceDesc *resource);

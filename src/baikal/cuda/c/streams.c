@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "runtime.h"
 
@@ -67,4 +68,11 @@ cudaError_t call_host(void *function, void *data, bool is_callback, cudaStream_t
     REQUIRE(function, cudaErrorInvalidValue);
     TRY(start_worker());
     return post_call_host(function, data, is_callback, stream, alias);
+}
+
+// Of a stream's or a kernel node's attribute. It frees the reply.
+cudaError_t give_launch_attribute(Bytes reply, void *value) {
+    if (value) memcpy(value, reply.data, reply.size);
+    free((void *)reply.data);
+    return value ? cudaSuccess : cudaErrorInvalidValue;
 }

@@ -2,6 +2,8 @@
 
 from baikal.driver.graphs.capture import Captures
 from baikal.driver.graphs.executables import Executables
+from baikal.driver.graphs.memory import GraphMemory
 from baikal.driver.graphs.templates import Templates
+from baikal.driver.graphs.user_objects import UserObjects
 
-__all__ = ["Captures", "Executables", "Templates"]
+__all__ = ["Captures", "Executables", "GraphMemory", "Templates", "UserObjects"]

@@ -41,7 +41,7 @@ class Sequence:
         self.frontiers: dict[Stream, list[Node]] = {}
         """For each stream, the nodes that its next one waits for."""
         self._streams = streams
-        graph.borrowed = True
+        graph.is_capturing = True
 
     def add(self, stream: Stream, content: Any) -> None:
         self.frontiers[stream] = [self.graph.add(content, self.mark(stream))]
@@ -71,7 +71,7 @@ class Sequence:
     def leave(self, stream: Stream) -> None:
         self._streams.capturing.discard(stream)
         if stream is self.origin:
-            self.status, self.graph.borrowed = Status.NONE, False
+            self.status, self.graph.is_capturing = Status.NONE, False
             for each in self.frontiers:
                 each.capture = None
                 self._streams.capturing.discard(each)

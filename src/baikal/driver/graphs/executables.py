@@ -13,15 +13,16 @@ from baikal.driver.device import Device
 from baikal.driver.errors import CudaError, Error, require
 from baikal.driver.events import EventRecord, Events
 from baikal.driver.graphs.graph import Content, Graph, Kind, Node
+from baikal.driver.graphs.memory import GraphMemory
 from baikal.driver.graphs.plan import Plan, Stretch
 from baikal.driver.graphs.templates import Templates
 from baikal.driver.handles import Handles
 from baikal.driver.launcher import Launcher, Launching
-from baikal.driver.streams import Streams, host_call
+from baikal.driver.streams import Streams, Waiting, host_call
 from baikal.driver.transfers import Copying, Filling, Transfers
 from baikal.driver.work import HostFunction, Operation, Work, latest
 
-_KNOWN_FLAGS, _DEVICE_LAUNCH = 0xF, 4
+_KNOWN_FLAGS, _AUTO_FREE, _DEVICE_LAUNCH = 0xF, 1, 4
 
 
 class Verdict(enum.IntEnum):
@@ -41,6 +42,7 @@ class _MismatchError(Exception):
 @dataclass(eq=False)
 class Executable:
     graph: Graph
+    template: Graph
     flags: int
     plan: Plan | None = None
     running: list[Work] = field(default_factory=list)
@@ -57,22 +59,34 @@ class Executables:
         transfers: Transfers,
         templates: Templates,
         batches: Batches,
+        memory: GraphMemory,
     ) -> None:
         self._device, self._streams, self._events = device, streams, events
         self._launcher, self._transfers, self._templates = launcher, transfers, templates
-        self._batches = batches
+        self._batches, self._memory = batches, memory
         self._handles = Handles[Executable](Error.INVALID_VALUE)
 
     def instantiate(self, graph: int, flags: int) -> int:
         require(not flags & ~_KNOWN_FLAGS)
         if flags & _DEVICE_LAUNCH:
             raise CudaError(Error.NOT_SUPPORTED, "launching a graph from the device is not supported")
-        executable = Executable(self._templates.graphs[graph].clone(), flags)
-        self._plan(executable, priority=0)
+        template = self._templates.graphs[graph]
+        if template.instances:
+            template.forbid_with_memory_nodes("have two executables")
+        executable = Executable(template.clone(), template, flags)
+        try:
+            self._plan(executable, priority=0)
+        except CudaError:
+            self._templates.forget(executable.graph)
+            raise
+        template.instances += 1
         return self._handles.add(executable)
 
     def destroy_executable(self, executable: int) -> None:
-        self._drop_plan(self._handles.pop(executable))
+        found = self._handles.pop(executable)
+        self._drop_plan(found)
+        self._streams.after(found.running, found.graph.let_go())
+        found.template.instances -= 1
 
     def executable_flags(self, executable: int) -> int:
         return self._handles[executable].flags
@@ -80,13 +94,17 @@ class Executables:
     def prepare_graph(self, executable: int, stream: int) -> None:
         self._plan(self._handles[executable], self._streams.find(stream).chain.priority)
 
-    def launch_graph(self, executable: int, stream: int) -> None:
+    def launch_graph(self, executable: int, stream: int) -> Waiting[None]:
+        """Only one with memory nodes may wait, and that is never posted."""
         found, target = self._handles[executable], self._streams.find(stream)
         if target.capture:
             target.capture.add(target, found.graph.as_child())
             return
+        sharers = []
+        if found.graph.has_memory_nodes:
+            sharers = yield from self._memory.prepare(found.graph, target, free_first=bool(found.flags & _AUTO_FREE))
         parts = self._plan(found, target.chain.priority).parts
-        self._streams.advance(target, latest([*self._streams.predecessors(target), *found.running]))
+        self._streams.advance(target, latest([*self._streams.predecessors(target), *found.running, *sharers]))
         for part in parts:
             if isinstance(part, Stretch):
                 self._streams.append(target, Work(part.operations, list_address=part.address))
@@ -95,27 +113,40 @@ class Executables:
                 self._events.record_event(part.event, stream, 0)
             else:
                 self._events.wait_event(stream, part.event, 0)
+        if found.graph.has_memory_nodes:
+            self._memory.launched(found.graph, found.running)
 
     def set_executable_node(self, executable: int, node: int, kind: int, words: bytes, parameters: bytes) -> None:
         found, copy = self._find(executable, node)
-        require(kind == copy.kind)
-        changed = Node(copy.graph, self._templates.content(kind, words, parameters))
+        content = self._templates.content(kind, words, parameters, copy)
         try:
-            self._update(found, _alike(copy, changed))
+            self._update(found, _alike(copy, Node(copy.graph, content)))
+            if isinstance(content, Graph):
+                found.graph.retain_like(content)
         except _MismatchError:
             raise CudaError(Error.INVALID_VALUE) from None
+        finally:
+            self._templates.forget(content)
 
     def update_executable(self, executable: int, graph: int) -> tuple[int, int, int]:
         """The verdict, and the node and predecessor at which the graph differs too much."""
-        found = self._handles[executable]
+        found, template = self._handles[executable], self._templates.graphs[graph]
+        if template.instances and template is not found.template:
+            template.forbid_with_memory_nodes("have two executables")
         try:
-            self._update(found, _pair(found.graph, self._templates.graphs[graph]))
+            self._update(found, _pair(found.graph, template))
         except _MismatchError as error:
             return (
                 error.verdict,
                 self._templates.node_handle(error.node),
                 self._templates.node_handle(error.predecessor),
             )
+        release = found.graph.let_go()
+        found.graph.retain_like(template)
+        self._streams.after(found.running, release)
+        found.template.instances -= 1
+        found.template = template
+        template.instances += 1
         return Verdict.SUCCESS, 0, 0
 
     def enable_node(self, executable: int, node: int, enabled: int) -> None:

@@ -3,10 +3,14 @@
 import struct
 from collections.abc import Iterable
 
+from baikal.driver import launch_attributes
 from baikal.driver.errors import CudaError, Error, require
 from baikal.driver.events import EventRecord, Events, EventWait
-from baikal.driver.graphs.graph import Content, Graph, Kind, Node
+from baikal.driver.graphs import dot
+from baikal.driver.graphs.graph import Allocating, Content, Freeing, Graph, Kind, Node
+from baikal.driver.graphs.memory import GraphMemory
 from baikal.driver.handles import Handles
+from baikal.driver.launch_attributes import Attribute
 from baikal.driver.launcher import Launcher, Launching
 from baikal.driver.modules import Modules
 from baikal.driver.transfers import Box, Copying, Extent, Filling
@@ -16,9 +20,9 @@ _WORDS = struct.Struct("<10Q")
 
 
 class Templates:
-    def __init__(self, modules: Modules, launcher: Launcher, events: Events) -> None:
+    def __init__(self, modules: Modules, launcher: Launcher, events: Events, memory: GraphMemory) -> None:
         self.graphs, self.nodes = Handles[Graph](Error.INVALID_VALUE), Handles[Node](Error.INVALID_VALUE)
-        self._modules, self._launcher, self._events = modules, launcher, events
+        self._modules, self._launcher, self._events, self._memory = modules, launcher, events, memory
 
     def graph_handle(self, graph: Graph) -> int:
         graph.handle = graph.handle or self.graphs.add(graph)
@@ -38,13 +42,14 @@ class Templates:
         require(len(handles) % 8 == 0)
         return [self.nodes[handle] for (handle,) in struct.iter_unpack("<Q", handles)]
 
-    def content(self, kind: int, words: bytes, parameters: bytes) -> Content:
+    def content(self, kind: int, words: bytes, parameters: bytes, replaced: Node | None = None) -> Content:
         """What the program has described, checked as far as it can be before it runs."""
-        require(len(words) == _WORDS.size)
-        w = _WORDS.unpack(words)
+        require(not replaced or replaced.kind == kind)
+        w = _words(words)
         match kind:
             case Kind.KERNEL:
-                launching = Launching(w[0], (w[1], w[2], w[3]), (w[4], w[5], w[6]), w[7], bool(w[8]), parameters)
+                cooperative = bool(replaced and isinstance(old := replaced.content, Launching) and old.cooperative)
+                launching = Launching(w[0], (w[1], w[2], w[3]), (w[4], w[5], w[6]), w[7], cooperative, parameters)
                 self._launcher.describe(launching).release()
                 return launching
             case Kind.MEMCPY:
@@ -55,6 +60,8 @@ class Templates:
                 return HostFunction(w[0], w[1])
             case Kind.GRAPH:
                 return self.graphs[w[0]].as_child()
+            case Kind.MEM_ALLOC | Kind.MEM_FREE:
+                raise CudaError(Error.NOT_SUPPORTED, "a node that allocates or frees memory cannot be changed")
             case Kind.WAIT_EVENT | Kind.EVENT_RECORD:
                 self._events.handles[w[0]]
                 return EventWait(w[0]) if kind == Kind.WAIT_EVENT else EventRecord(w[0])
@@ -62,8 +69,11 @@ class Templates:
         return None
 
     def forget(self, content: Content) -> None:
-        """If it is a graph, ends the handles of all that it holds."""
-        for graph in content.family() if isinstance(content, Graph) else ():
+        """If it is a graph, ends the handles of all that it holds, and releases its resources."""
+        if not isinstance(content, Graph):
+            return
+        content.let_go()()
+        for graph in content.family():
             for node in graph.nodes:
                 if node.handle:
                     self.nodes.pop(node.handle)
@@ -75,6 +85,7 @@ class Templates:
         return self.graph_handle(Graph())
 
     def clone_graph(self, original: int) -> int:
+        self.graphs[original].forbid_with_memory_nodes("be cloned")
         return self.graph_handle(self.graphs[original].clone())
 
     def destroy_graph(self, graph: int) -> None:
@@ -87,15 +98,28 @@ class Templates:
         return self.node_handle(copy)
 
     def add_node(self, graph: int, predecessors: bytes, kind: int, words: bytes, parameters: bytes) -> int:
-        return self.node_handle(
-            self.graphs[graph].add(self.content(kind, words, parameters), self.unpack(predecessors))
-        )
+        target, after = self.graphs[graph], self.unpack(predecessors)
+        target.check_predecessors(after)  # before the content takes hold of anything
+        if kind not in (Kind.MEM_ALLOC, Kind.MEM_FREE):
+            return self.node_handle(target.add(self.content(kind, words, parameters), after))
+        make = self._memory.allocating if kind == Kind.MEM_ALLOC else self._memory.freeing
+        return self.node_handle(target.add(make(target, after, _words(words)[0]), after))
 
     def set_node(self, node: int, kind: int, words: bytes, parameters: bytes) -> None:
         found = self.nodes[node]
-        require(kind == found.kind)
-        old, found.content = found.content, self.content(kind, words, parameters)
+        old, found.content = found.content, self.content(kind, words, parameters, found)
         self.forget(old)
+
+    def node_attribute(self, node: int, attribute: int) -> bytes:
+        return launch_attributes.get(self._attributes(self.nodes[node]), attribute)
+
+    def set_node_attribute(self, node: int, attribute: int, value: bytes) -> None:
+        found = self.nodes[node]
+        self._set_attributes(found, launch_attributes.changed(self._attributes(found), attribute, value))
+
+    def copy_node_attributes(self, node: int, source: int) -> None:
+        require(self.nodes[node].kind == Kind.KERNEL)
+        self._set_attributes(self.nodes[node], self._attributes(self.nodes[source]))
 
     def describe_node(self, node: int) -> tuple[int, bytes]:
         """Its kind, and its words with any parameters behind them. A kernel's last word is its stub in the program."""
@@ -114,9 +138,14 @@ class Templates:
                 words = (self.graph_handle(child),)
             case EventWait(event) | EventRecord(event):
                 words = (event,)
+            case Allocating(address, size_bytes):
+                words = size_bytes, address
+            case Freeing(allocating):
+                words = (allocating.address,)
         return found.kind, struct.pack(f"<{len(words)}Q", *words).ljust(_WORDS.size, b"\0") + parameters
 
     def destroy_node(self, node: int) -> None:
+        self.nodes[node].graph.forbid_with_memory_nodes("lose a node")
         found = self.nodes.pop(node)
         found.graph.remove(found)
         self.forget(found.content)
@@ -129,6 +158,8 @@ class Templates:
             if source is target:
                 raise CudaError(Error.INVALID_VALUE, "a graph's node cannot depend on itself")
         require(len(set(edges)) == len(edges))
+        if not present:
+            self.graphs[graph].forbid_with_memory_nodes("lose an edge")
         for source, target in edges:
             if present:
                 target.predecessors[source] = None
@@ -147,3 +178,22 @@ class Templates:
         return self.pack(
             (n for n in found.graph.nodes if found in n.predecessors) if successors else found.predecessors
         )
+
+    def draw_graph(self, graph: int) -> bytes:
+        return dot.draw(self.graphs[graph], self._modules).encode()
+
+    def _attributes(self, node: Node) -> launch_attributes.Values:
+        if not isinstance(node.content, Launching):
+            raise CudaError(Error.INVALID_VALUE)
+        return node.attributes | {Attribute.COOPERATIVE: launch_attributes.pack(node.content.cooperative)}
+
+    def _set_attributes(self, node: Node, values: launch_attributes.Values) -> None:
+        assert isinstance(node.content, Launching)
+        launching = node.content._replace(cooperative=bool(launch_attributes.unpack(values[Attribute.COOPERATIVE])))
+        self._launcher.describe(launching).release()
+        node.content, node.attributes = launching, values
+
+
+def _words(packed: bytes) -> tuple[int, ...]:
+    require(len(packed) == _WORDS.size)
+    return _WORDS.unpack(packed)

@@ -76,6 +76,19 @@ TRANSFER(cuMemcpy3D_v2, cuMemcpy3DAsync_v2, (const CUDA_MEMCPY3D *box), copy_box
 TRANSFER(cuMemcpy3DPeer, cuMemcpy3DPeerAsync, (const CUDA_MEMCPY3D_PEER *box),
          copy_box((const CUDA_MEMCPY3D *)box, order))
 
+// Batches
+
+_Static_assert(sizeof(CUmemcpyAttributes) == sizeof(struct cudaMemcpyAttributes) &&
+                   sizeof(CUDA_MEMCPY3D_BATCH_OP) == sizeof(struct cudaMemcpy3DBatchOp),
+               "the APIs share what describes a batch");
+TWINS(cuMemcpyBatchAsync_v2,
+      (CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count, CUmemcpyAttributes *attributes, size_t *starts,
+       size_t attribute_count, CUstream stream),
+      copy_batch((void *)to, (void *)from, sizes, count, (void *)attributes, starts, attribute_count, STREAM))
+TWINS(cuMemcpy3DBatchAsync_v2,
+      (size_t count, CUDA_MEMCPY3D_BATCH_OP *copies, unsigned long long flags, CUstream stream),
+      copy_3d_batch(count, (void *)copies, flags, STREAM))
+
 // Arrays of one dimension
 
 TRANSFER(cuMemcpyHtoA_v2, cuMemcpyHtoAAsync_v2, (CUarray to, size_t x, const void *from, size_t size),

@@ -37,9 +37,8 @@ static cudaError_t old_properties(CUdevprop *old) {
 }
 
 static cudaError_t widest_texture(size_t *width, CUarray_format format, unsigned channels) {
-    int texels;
     TRY(channel_format(format, channels, ANY(struct cudaChannelFormatDesc)));
-    return THEN(driver_attribute(cudaDevAttrMaxTexture1DLinearWidth, &texels), GIVE(width, texels));
+    return widest_linear_texture(width);
 }
 
 static cudaError_t create_with(CUcontext *context, bool is_special, unsigned flags) {
@@ -66,6 +65,10 @@ ON_DEVICE(cuDeviceGetTexture1DLinearMaxWidth,
           widest_texture(width, format, channels))
 ON_DEVICE(cuDeviceGetExecAffinitySupport, (int *supported, CUexecAffinityType type, CUdevice device),
           GIVE(supported, 0))
+ON_DEVICE(cuDeviceGetPCIBusId, (char *text, int room, CUdevice device), bus_id(text, room))
+API(cuDeviceGetByPCIBusId, (CUdevice *device, const char *text), device_by_bus_id(device, text))
+API(cuDeviceGetP2PAttribute, (int *value, CUdevice_P2PAttribute attribute, CUdevice from, CUdevice to),
+    cudaErrorInvalidDevice)
 ON_DEVICE(cuDeviceCanAccessPeer, (int *can, CUdevice device, CUdevice peer), THEN(check_device(peer), GIVE(can, 0)))
 
 // The primary context

@@ -6,6 +6,7 @@
 // The first version of a kernel node's parameters is laid out as the runtime API's, and later ones begin as it does.
 typedef struct cudaKernelNodeParams Launching;
 _Static_assert(sizeof(CUDA_KERNEL_NODE_PARAMS_v1) == sizeof(Launching), "the APIs share a kernel node's parameters");
+_Static_assert(sizeof(CUDA_MEM_ALLOC_NODE_PARAMS) == sizeof(struct cudaMemAllocNodeParams), "and an allocation's");
 
 #define EDGES(edges) ((const Edge *)(edges))
 
@@ -70,6 +71,7 @@ static cudaError_t update_briefly(Executable executable, Graph graph, Node *culp
 API(cuGraphCreate, (Graph *graph, unsigned flags), driver_create_graph(flags, graph))
 API(cuGraphClone, (Graph *clone, Graph original), driver_clone_graph(original, clone))
 API(cuGraphDestroy, (Graph graph), driver_destroy_graph(graph))
+API(cuGraphDebugDotPrint, (Graph graph, const char *path, unsigned flags), draw_graph(graph, path))
 API(cuGraphDestroyNode, (Node node), driver_destroy_node(node))
 API(cuGraphNodeFindInClone, (Node *node, Node original, Graph clone), driver_find_in_clone(original, clone, node))
 API(cuGraphGetNodes, (Graph graph, Node *nodes, size_t *count),
@@ -108,10 +110,13 @@ KIND_IN_CONTEXT(Memset, const CUDA_MEMSET_NODE_PARAMS *p, fill_content(&content,
 ADD(cuGraphAddChildGraphNode, (Graph child), handle_content(&content, cudaGraphNodeTypeGraph, child))
 SET_EXECUTABLE(cuGraphExecChildGraphNodeSetParams, (Graph child),
                handle_content(&content, cudaGraphNodeTypeGraph, child))
+API(cuGraphAddMemAllocNode, (Node *node, Graph graph, const Node *after, size_t count, CUDA_MEM_ALLOC_NODE_PARAMS *p),
+    THEN(ADD_NODE(allocation_content(&content, (void *)p), NULL), tell_address(*node, &p->dptr)))
+ADD(cuGraphAddMemFreeNode, (CUdeviceptr address), handle_content(&content, cudaGraphNodeTypeMemFree, POINTER(address)))
 API(cuGraphAddEmptyNode, (Node *node, Graph graph, const Node *after, size_t count),
     ADD_NODE(handle_content(&content, cudaGraphNodeTypeEmpty, NULL), NULL))
 WITH_EDGES(cuGraphAddNode, (Node *node, Graph graph, const Node *after), const, (size_t count, CUgraphNodeParams *p),
-           ADD_NODE(general_content(&content, p), edges))
+           ADD_ANY_NODE(general_content(&content, p), edges))
 SET(cuGraphNodeSetParams, (CUgraphNodeParams *p), general_content(&content, p))
 SET_EXECUTABLE(cuGraphExecNodeSetParams, (CUgraphNodeParams *p), general_content(&content, p))
 
@@ -124,6 +129,14 @@ API(cuGraphHostNodeGetParams, (Node node, CUDA_HOST_NODE_PARAMS *p), host_parame
 API(cuGraphChildGraphNodeGetGraph, (Node node, Graph *child), node_handle(node, cudaGraphNodeTypeGraph, child))
 API(cuGraphEventRecordNodeGetEvent, (Node node, CUevent *event), node_handle(node, cudaGraphNodeTypeEventRecord, event))
 API(cuGraphEventWaitNodeGetEvent, (Node node, CUevent *event), node_handle(node, cudaGraphNodeTypeWaitEvent, event))
+API(cuGraphMemAllocNodeGetParams, (Node node, CUDA_MEM_ALLOC_NODE_PARAMS *p), allocation_parameters(node, (void *)p))
+API(cuGraphMemFreeNodeGetParams, (Node node, CUdeviceptr *address),
+    node_handle(node, cudaGraphNodeTypeMemFree, address))
+API(cuGraphKernelNodeGetAttribute, (Node node, CUkernelNodeAttrID attribute, CUkernelNodeAttrValue *value),
+    GET_LAUNCH_ATTRIBUTE(driver_node_attribute, node))
+API(cuGraphKernelNodeSetAttribute, (Node node, CUkernelNodeAttrID attribute, const CUkernelNodeAttrValue *value),
+    SET_LAUNCH_ATTRIBUTE(driver_set_node_attribute, node))
+API(cuGraphKernelNodeCopyAttributes, (Node node, Node source), driver_copy_node_attributes(node, source))
 
 // Executables
 
@@ -179,3 +192,19 @@ TWINS(cuStreamUpdateCaptureDependencies_v2,
       THEN(check_nodes(after, EDGES(edges), count), driver_redirect_capture(STREAM, NODES(after, count), flags)))
 API(cuThreadExchangeStreamCaptureMode, (CUstreamCaptureMode *mode),
     mode ? driver_exchange_capture_mode(*mode, (int *)mode) : cudaErrorInvalidValue)
+
+// The memory of graphs, and user objects
+
+ON_DEVICE(cuDeviceGraphMemTrim, (CUdevice device), driver_trim_graph_memory())
+ON_DEVICE(cuDeviceGetGraphMemAttribute, (CUdevice device, CUgraphMem_attribute attribute, void *value),
+          driver_graph_memory_attribute(attribute, value))
+ON_DEVICE(cuDeviceSetGraphMemAttribute, (CUdevice device, CUgraphMem_attribute attribute, void *value),
+          set_graph_memory_attribute(attribute, value))
+API(cuUserObjectCreate, (CUuserObject *object, void *data, CUhostFn destroy, unsigned count, unsigned flags),
+    create_user_object(object, data, destroy, count, flags))
+API(cuUserObjectRetain, (CUuserObject object, unsigned count), driver_retain_user_object(object, count))
+API(cuUserObjectRelease, (CUuserObject object, unsigned count), driver_release_user_object(object, count))
+API(cuGraphRetainUserObject, (Graph graph, CUuserObject object, unsigned count, unsigned flags),
+    driver_retain_in_graph(graph, object, count, flags))
+API(cuGraphReleaseUserObject, (Graph graph, CUuserObject object, unsigned count),
+    driver_release_from_graph(graph, object, count))

@@ -21,13 +21,6 @@ static struct cudaMemLocation place_of_device(CUdevice device) {
     return (struct cudaMemLocation){is_host ? cudaMemLocationTypeHost : cudaMemLocationTypeDevice, device};
 }
 
-static cudaError_t check_pooled(const CUmemLocation *location, CUmemAllocationType type) {
-    REQUIRE(location && location->type && type, cudaErrorInvalidValue);
-    if (location->type != CU_MEM_LOCATION_TYPE_DEVICE || type != CU_MEM_ALLOCATION_TYPE_PINNED)
-        return unsupported("a memory pool that is not of device memory");
-    return check_device(location->id);
-}
-
 // Allocations
 
 IN_CONTEXT(cuMemGetInfo_v2, (size_t *free_bytes, size_t *total_bytes), memory_info(free_bytes, total_bytes))
@@ -77,11 +70,11 @@ ON_DEVICE(cuDeviceGetDefaultMemPool, (CUmemoryPool *pool, CUdevice device),
 ON_DEVICE(cuDeviceGetMemPool, (CUmemoryPool *pool, CUdevice device), driver_device_pools(ANY(CUmemoryPool), pool))
 ON_DEVICE(cuDeviceSetMemPool, (CUdevice device, CUmemoryPool pool), driver_choose_pool(pool))
 API(cuMemGetDefaultMemPool, (CUmemoryPool *pool, CUmemLocation *location, CUmemAllocationType type),
-    THEN(check_pooled(location, type), driver_device_pools(pool, ANY(CUmemoryPool))))
+    THEN(check_pool_location((void *)location, (int)type), driver_device_pools(pool, ANY(CUmemoryPool))))
 API(cuMemGetMemPool, (CUmemoryPool *pool, CUmemLocation *location, CUmemAllocationType type),
-    THEN(check_pooled(location, type), driver_device_pools(ANY(CUmemoryPool), pool)))
+    THEN(check_pool_location((void *)location, (int)type), driver_device_pools(ANY(CUmemoryPool), pool)))
 API(cuMemSetMemPool, (CUmemLocation *location, CUmemAllocationType type, CUmemoryPool pool),
-    THEN(check_pooled(location, type), driver_choose_pool(pool)))
+    THEN(check_pool_location((void *)location, (int)type), driver_choose_pool(pool)))
 API(cuMemPoolCreate, (CUmemoryPool *pool, const CUmemPoolProps *properties),
     create_pool(pool, (const struct cudaMemPoolProps *)properties))
 API(cuMemPoolDestroy, (CUmemoryPool pool), driver_destroy_pool(pool))
@@ -90,3 +83,7 @@ API(cuMemPoolGetAttribute, (CUmemoryPool pool, CUmemPool_attribute attribute, vo
     get_pool_attribute(pool, (enum cudaMemPoolAttr)attribute, value))
 API(cuMemPoolSetAttribute, (CUmemoryPool pool, CUmemPool_attribute attribute, void *value),
     set_pool_attribute(pool, (enum cudaMemPoolAttr)attribute, value))
+API(cuMemPoolGetAccess, (CUmemAccess_flags *flags, CUmemoryPool pool, CUmemLocation *location),
+    pool_access((void *)flags, pool, (void *)location))
+API(cuMemPoolSetAccess, (CUmemoryPool pool, const CUmemAccessDesc *wishes, size_t count),
+    set_pool_access(pool, (const void *)wishes, count))

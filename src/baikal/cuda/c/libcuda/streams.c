@@ -17,6 +17,12 @@ TWINS(cuStreamGetCtx, (CUstream stream, CUcontext *context), THEN(EXISTS, GIVE(c
 TWINS(cuStreamGetCtx_v2, (CUstream stream, CUcontext *context, CUgreenCtx *green),
       THEN(THEN(EXISTS, GIVE(context, owner_of(stream))), green ? GIVE(green, NULL) : cudaSuccess))
 API(cuStreamGetGreenCtx, (CUstream stream, CUgreenCtx *green), GIVE(green, NULL))
+TWINS(cuStreamGetAttribute, (CUstream stream, CUstreamAttrID attribute, CUstreamAttrValue *value),
+      GET_LAUNCH_ATTRIBUTE(driver_stream_attribute, STREAM))
+TWINS(cuStreamSetAttribute, (CUstream stream, CUstreamAttrID attribute, const CUstreamAttrValue *value),
+      SET_LAUNCH_ATTRIBUTE(driver_set_stream_attribute, STREAM))
+TWINS(cuStreamCopyAttributes, (CUstream stream, CUstream source),
+      driver_copy_stream_attributes(STREAM, source ?: default_stream))
 TWINS(cuStreamQuery, (CUstream stream), driver_query_stream(STREAM))
 TWINS(cuStreamSynchronize, (CUstream stream), driver_synchronize_stream(STREAM))
 TWINS(cuLaunchHostFunc, (CUstream stream, CUhostFn function, void *data),

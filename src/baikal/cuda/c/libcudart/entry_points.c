@@ -2,13 +2,6 @@
 // function that the toolkit declares is generated, and says that it is not supported.
 #include "table.h"
 
-// A copy or fill, its `Async` form, and their twins.
-#define WITH_ORDER(stream, async, status) ({ Order order = {stream, async}; status; })
-#define BLOCKING(name, parameters, status) TWINS(name, _ptds, parameters, WITH_ORDER(default_stream, false, status))
-#define TRANSFER(name, parameters, status) \
-    BLOCKING(name, parameters, status)     \
-    TWINS(name##Async, _ptsz, (LIST parameters, cudaStream_t stream), WITH_ORDER(STREAM, true, status))
-
 typedef enum cudaMemcpyKind Direction;
 typedef struct cudaChannelFormatDesc Format;
 typedef struct cudaExtent Extent;
@@ -56,7 +49,8 @@ NO_CONTEXT(cudaGetDeviceProperties, (struct cudaDeviceProp *properties, int devi
            THEN(check_device(device), device_properties(properties)))
 NO_CONTEXT(cudaDeviceGetAttribute, (int *value, enum cudaDeviceAttr attribute, int device),
            THEN(check_device(device), driver_attribute(attribute, value)))
-NO_CONTEXT(cudaDeviceCanAccessPeer, (int *can, int device, int peer), THEN(check_device(device | peer), GIVE(can, 0)))
+NO_CONTEXT(cudaDeviceGetTexture1DLinearMaxWidth, (size_t *width, const Format *format, int device),
+           THEN(check_device(device), format ? widest_linear_texture(width) : cudaErrorInvalidValue))
 NO_CONTEXT(cudaSetDeviceFlags, (unsigned flags), THEN(set_primary_flags(flags), connect_driver()))
 NO_CONTEXT(cudaGetDeviceFlags, (unsigned *flags), THEN(context_flags(flags), GIVE(flags, *flags | cudaDeviceMapHost)))
 API(cudaDeviceSetLimit, (enum cudaLimit limit, size_t value), driver_set_limit(limit, value))
@@ -72,6 +66,7 @@ API(cudaDeviceSetSharedMemConfig, (enum cudaSharedMemConfig banks), connect_driv
 API(cudaDeviceGetSharedMemConfig, (enum cudaSharedMemConfig *banks), GIVE(banks, cudaSharedMemBankSizeFourByte))
 API(cudaFuncSetCacheConfig, (const void *host, enum cudaFuncCache preference), check_function(host))
 API(cudaFuncSetSharedMemConfig, (const void *host, enum cudaSharedMemConfig banks), check_function(host))
+API(cudaCtxResetPersistingL2Cache, (void), cudaSuccess)
 API(cudaProfilerStart, (void), connect_driver())
 API(cudaProfilerStop, (void), connect_driver())
 
@@ -118,6 +113,13 @@ TWINS(cudaStreamGetId, _ptsz, (cudaStream_t stream, unsigned long long *identity
       driver_describe_stream(STREAM, ANY(unsigned), ANY(int), identity))
 TWINS(cudaStreamGetDevice, _ptsz, (cudaStream_t stream, int *device),
       THEN(driver_describe_stream(STREAM, ANY(unsigned), ANY(int), ANY(unsigned long long)), GIVE(device, 0)))
+TWINS(cudaStreamGetAttribute, _ptsz, (cudaStream_t stream, cudaStreamAttrID attribute, cudaStreamAttrValue *value),
+      GET_LAUNCH_ATTRIBUTE(driver_stream_attribute, STREAM))
+TWINS(cudaStreamSetAttribute, _ptsz,
+      (cudaStream_t stream, cudaStreamAttrID attribute, const cudaStreamAttrValue *value),
+      SET_LAUNCH_ATTRIBUTE(driver_set_stream_attribute, STREAM))
+TWINS(cudaStreamCopyAttributes, _ptsz, (cudaStream_t stream, cudaStream_t source),
+      driver_copy_stream_attributes(STREAM, source ?: default_stream))
 TWINS(cudaStreamQuery, _ptsz, (cudaStream_t stream), driver_query_stream(STREAM))
 TWINS(cudaStreamSynchronize, _ptsz, (cudaStream_t stream), driver_synchronize_stream(STREAM))
 TWINS(cudaLaunchHostFunc, _ptsz, (cudaStream_t stream, cudaHostFn_t function, void *data),
@@ -208,6 +210,13 @@ TRANSFER(cudaMemcpyToSymbol, (const void *symbol, const void *from, size_t size,
          copy_symbol(symbol, offset, (void *)from, size, true, kind, order))
 TRANSFER(cudaMemcpyFromSymbol, (void *to, const void *symbol, size_t size, size_t offset, Direction kind),
          copy_symbol(symbol, offset, to, size, false, kind, order))
+TWINS(cudaMemcpyBatchAsync, _ptsz,
+      (void *const *to, const void *const *from, const size_t *sizes, size_t count,
+       struct cudaMemcpyAttributes *attributes, size_t *starts, size_t attribute_count, cudaStream_t stream),
+      copy_batch(to, from, sizes, count, attributes, starts, attribute_count, STREAM))
+TWINS(cudaMemcpy3DBatchAsync, _ptsz,
+      (size_t count, struct cudaMemcpy3DBatchOp *copies, unsigned long long flags, cudaStream_t stream),
+      copy_3d_batch(count, copies, flags, STREAM))
 TRANSFER(cudaMemset, (void *to, int value, size_t size), fill(ROWS(to, size), value, 1, EXTENT(size, 1), order))
 TRANSFER(cudaMemset2D, (void *to, size_t pitch, int value, size_t width, size_t height),
          fill(ROWS(to, pitch), value, 1, EXTENT(width, height), order))
@@ -248,6 +257,10 @@ TRANSFER(cudaMemcpyToArray, (cudaArray_t to, size_t x, size_t y, const void *fro
          copy_array_run(IN_ARRAY(to, x, y), (void *)from, size, true, kind, order))
 TRANSFER(cudaMemcpyFromArray, (void *to, cudaArray_const_t from, size_t x, size_t y, size_t size, Direction kind),
          copy_array_run(IN_ARRAY(from, x, y), to, size, false, kind, order))
+BLOCKING(cudaMemcpyArrayToArray,
+         (cudaArray_t to, size_t to_x, size_t to_y, cudaArray_const_t from, size_t x, size_t y, size_t size,
+          Direction kind),
+         copy_between_runs(IN_ARRAY(to, to_x, to_y), IN_ARRAY(from, x, y), size, kind, order))
 API(cudaCreateTextureObject,
     (cudaTextureObject_t *texture, const struct cudaResourceDesc *resource, const struct cudaTextureDesc *sampler,
      const struct cudaResourceViewDesc *view),

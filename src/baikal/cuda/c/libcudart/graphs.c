@@ -7,6 +7,7 @@
 API(cudaGraphCreate, (Graph *graph, unsigned flags), driver_create_graph(flags, graph))
 API(cudaGraphClone, (Graph *clone, Graph original), driver_clone_graph(original, clone))
 API(cudaGraphDestroy, (Graph graph), driver_destroy_graph(graph))
+API(cudaGraphDebugDotPrint, (Graph graph, const char *path, unsigned flags), draw_graph(graph, path))
 API(cudaGraphDestroyNode, (Node node), driver_destroy_node(node))
 API(cudaGraphNodeFindInClone, (Node *node, Node original, Graph clone), driver_find_in_clone(original, clone, node))
 API(cudaGraphAddDependencies, (Graph graph, const Node *from, const Node *to, const Edge *edges, size_t count),
@@ -45,11 +46,15 @@ KIND(cudaGraph, EventWait, Event, , (cudaEvent_t event),
 ADD(cudaGraphAddChildGraphNode, (Graph child), handle_content(&content, cudaGraphNodeTypeGraph, child))
 SET_EXECUTABLE(cudaGraphExecChildGraphNodeSetParams, (Graph child),
                handle_content(&content, cudaGraphNodeTypeGraph, child))
+API(cudaGraphAddMemAllocNode,
+    (Node *node, Graph graph, const Node *after, size_t count, struct cudaMemAllocNodeParams *p),
+    THEN(ADD_NODE(allocation_content(&content, p), NULL), tell_address(*node, &p->dptr)))
+ADD(cudaGraphAddMemFreeNode, (void *address), handle_content(&content, cudaGraphNodeTypeMemFree, address))
 API(cudaGraphAddEmptyNode, (Node *node, Graph graph, const Node *after, size_t count),
     ADD_NODE(handle_content(&content, cudaGraphNodeTypeEmpty, NULL), NULL))
 API(cudaGraphAddNode,
     (Node *node, Graph graph, const Node *after, const Edge *edges, size_t count, struct cudaGraphNodeParams *p),
-    ADD_NODE(any_content(&content, p), edges))
+    ADD_ANY_NODE(any_content(&content, p), edges))
 SET(cudaGraphNodeSetParams, (struct cudaGraphNodeParams *p), any_content(&content, p))
 SET_EXECUTABLE(cudaGraphExecNodeSetParams, (struct cudaGraphNodeParams *p), any_content(&content, p))
 
@@ -63,6 +68,13 @@ API(cudaGraphEventRecordNodeGetEvent, (Node node, cudaEvent_t *event),
     node_handle(node, cudaGraphNodeTypeEventRecord, event))
 API(cudaGraphEventWaitNodeGetEvent, (Node node, cudaEvent_t *event),
     node_handle(node, cudaGraphNodeTypeWaitEvent, event))
+API(cudaGraphMemAllocNodeGetParams, (Node node, struct cudaMemAllocNodeParams *p), allocation_parameters(node, p))
+API(cudaGraphMemFreeNodeGetParams, (Node node, void *address), node_handle(node, cudaGraphNodeTypeMemFree, address))
+API(cudaGraphKernelNodeGetAttribute, (Node node, cudaKernelNodeAttrID attribute, cudaKernelNodeAttrValue *value),
+    GET_LAUNCH_ATTRIBUTE(driver_node_attribute, node))
+API(cudaGraphKernelNodeSetAttribute, (Node node, cudaKernelNodeAttrID attribute, const cudaKernelNodeAttrValue *value),
+    SET_LAUNCH_ATTRIBUTE(driver_set_node_attribute, node))
+API(cudaGraphKernelNodeCopyAttributes, (Node node, Node source), driver_copy_node_attributes(node, source))
 
 // Executables
 
@@ -106,3 +118,19 @@ TWINS(cudaStreamUpdateCaptureDependencies, _ptsz,
       THEN(check_nodes(after, edges, count), driver_redirect_capture(STREAM, NODES(after, count), flags)))
 API(cudaThreadExchangeStreamCaptureMode, (enum cudaStreamCaptureMode *mode),
     mode ? driver_exchange_capture_mode(*mode, (int *)mode) : cudaErrorInvalidValue)
+
+// The memory of graphs, and user objects
+
+API(cudaDeviceGraphMemTrim, (int device), THEN(check_device(device), driver_trim_graph_memory()))
+API(cudaDeviceGetGraphMemAttribute, (int device, enum cudaGraphMemAttributeType attribute, void *value),
+    THEN(check_device(device), driver_graph_memory_attribute(attribute, value)))
+API(cudaDeviceSetGraphMemAttribute, (int device, enum cudaGraphMemAttributeType attribute, void *value),
+    THEN(check_device(device), set_graph_memory_attribute(attribute, value)))
+API(cudaUserObjectCreate, (cudaUserObject_t *object, void *data, cudaHostFn_t destroy, unsigned count, unsigned flags),
+    create_user_object(object, data, destroy, count, flags))
+API(cudaUserObjectRetain, (cudaUserObject_t object, unsigned count), driver_retain_user_object(object, count))
+API(cudaUserObjectRelease, (cudaUserObject_t object, unsigned count), driver_release_user_object(object, count))
+API(cudaGraphRetainUserObject, (Graph graph, cudaUserObject_t object, unsigned count, unsigned flags),
+    driver_retain_in_graph(graph, object, count, flags))
+API(cudaGraphReleaseUserObject, (Graph graph, cudaUserObject_t object, unsigned count),
+    driver_release_from_graph(graph, object, count))

@@ -17,3 +17,10 @@
     ON_STREAM(name, parameters, status, cudaStreamLegacy) \
     ON_STREAM(name##suffix, parameters, status, cudaStreamPerThread)
 #define STREAM (stream ? stream : default_stream)
+
+// A copy or fill, its `Async` form, and their twins.
+#define WITH_ORDER(stream, async, status) ({ Order order = {stream, async}; status; })
+#define BLOCKING(name, parameters, status) TWINS(name, _ptds, parameters, WITH_ORDER(default_stream, false, status))
+#define TRANSFER(name, parameters, status) \
+    BLOCKING(name, parameters, status)     \
+    TWINS(name##Async, _ptsz, (LIST parameters, cudaStream_t stream), WITH_ORDER(STREAM, true, status))
