@@ -23,6 +23,7 @@ MAY_IMPORT = {
     "constraints": set(),
     "boards": {"errors", "arch", "hdl", "tools", "driver", "constraints"},
     "host": {"errors", "arch", "tools", "driver", "cuda", "sim"},
+    "api": {"errors", "arch", "ptx", "tools", "driver", "cuda", "host"},
     "benchmarks": {"errors", "arch", "ptx", "tools", "driver", "cuda", "sim"},
 }
 MAY_IMPORT["cli"] = set(MAY_IMPORT) - {"cores"}
@@ -46,7 +47,7 @@ def imports(part):
 
 
 def test_every_part_has_a_rule():
-    assert {path.stem for path in PACKAGE.glob("[a-z]*")} == set(MAY_IMPORT)
+    assert {path.stem for path in PACKAGE.glob("[a-z]*") if path.name != "py.typed"} == set(MAY_IMPORT)
 
 
 @pytest.mark.parametrize("part", MAY_IMPORT)

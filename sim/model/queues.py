@@ -30,19 +30,19 @@ class _Queue:
         self.submitted = 0
         self.window: deque[Job] = deque()
         """The oldest command that has not ended, and those read since."""
-        self._oldest = self._place = 0
+        self.oldest = self._place = 0
         self._listed: range = range(0)
         """The addresses of what is left of a list."""
 
     def has_ended(self, number: int) -> bool:
-        ahead = (number - self._oldest) % _NUMBERS
+        ahead = (number - self.oldest) % _NUMBERS
         return self.window[ahead].ended if ahead < len(self.window) else ahead >= _NUMBERS // 2
 
     def slide(self, memory: Memory, queue_base: int) -> None:
         while self.window and self.window[0].ended:
             self.window.popleft()
-            self._oldest += 1
-        while len(self.window) < WINDOW and (number := (self._oldest + len(self.window)) % _NUMBERS) != self.submitted:
+            self.oldest += 1
+        while len(self.window) < WINDOW and (number := (self.oldest + len(self.window)) % _NUMBERS) != self.submitted:
             ticket = commands.ticket(self.index, number)
             try:
                 self.window.append(Job(ticket, self._read(memory, queue_base)))
@@ -76,7 +76,7 @@ class Queues:
 
     def release(self, memory: Memory, queue_base: int, now: int) -> Iterator[Job]:
         """The jobs that have become ready, each once."""
-        for queue in self._queues:
+        for queue in [queue for queue in self._queues if queue.window or queue.submitted != queue.oldest]:
             queue.slide(memory, queue_base)
             for place, job in enumerate(queue.window):
                 if job.ready is None and self._is_free(queue, place, job.command):

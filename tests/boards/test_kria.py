@@ -9,9 +9,10 @@ import re
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from baikal import cli
+from baikal import Device, DeviceError, cli
 from baikal.arch import isa, registers
 from baikal.arch.config import PRESETS
 from baikal.boards.zynqmp import firmware, selftest
@@ -22,6 +23,7 @@ from baikal.tools import sources, verilator, yosys
 from tests.boards.stand_in import Board
 from tests.boards.support import bit_file, script
 from tests.programs.running import build, command
+from tests.ptx.running import text
 
 PROGRAMS = Path(__file__).parents[1] / "programs"
 MOODS = Path(__file__).parents[1] / "cli" / "programs" / "moods.cu"
@@ -168,6 +170,17 @@ def test_two_drivers_take_turns(loaded, executable, tmp_path, first_is_direct):
             assert second.communicate()[0] == "7\ncudaSuccess\n"
     assert re.fullmatch(rf"baikal: the device is in use by process {first.pid}: .*; waiting\n", told)
     assert (first.returncode, second.returncode) == (0, 0)
+
+
+def test_the_python_api_on_the_board(loaded):
+    for _ in range(2):
+        with Device() as board:
+            results = np.zeros(32, np.uint32)
+            counters = board.load_ptx(text("add.u32 result, tid, tid;"))["test"](results, block=32)
+            assert (board.kind, str(board.config), results.tolist()) == ("board", "tiny", list(range(0, 64, 2)))
+            assert counters.events["warp_instructions"] == counters.warp_instructions > 0
+    with Device(), pytest.raises(DeviceError, match=f"in use by process {os.getpid()}"):
+        Device()
 
 
 def test_board_is_the_default_device_and_decides_the_configuration(loaded, baikal):

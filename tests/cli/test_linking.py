@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from baikal.cuda import library
+from baikal.cuda import library, toolkit
+from baikal.tools import nvcc
 from tests.programs.running import baikal, command, on_model
 
 PROJECTS = Path(__file__).with_name("projects")
@@ -71,6 +72,23 @@ def test_env_serves_a_plain_nvcc_command_from_a_cache_with_a_space(project):
     shutil.rmtree(spaced / "toolkit")
     assert on_model("true", BAIKAL_CACHE=spaced).returncode == 0
     assert alone(project / "query") == PRINTED["shared"], "any run makes the toolkit again, where it was"
+
+
+def test_preloading_tells_how_to_relink_a_static_runtime(project):
+    theirs, preload = nvcc.toolkit(), {"LD_PRELOAD": str(toolkit.folder() / "lib" / library.PRELOAD)}
+    unspoilt = {"PATH": os.environ["PATH"]}
+    (project / "query.c").rename(project / "query.cu")
+    subprocess.run([theirs.nvcc, f"-L{theirs.lib}", "query.cu"], cwd=project, env=unspoilt, check=True)
+    advice = "runtime, which works only with NVIDIA's driver; link it with -cudart shared, or with `baikal nvcc`\n"
+
+    direct = subprocess.run(project / "a.out", env=unspoilt | preload, capture_output=True, text=True)
+    in_a_script = on_model("sh", "-c", "./a.out", cwd=project, **preload)
+    for result in (direct, in_a_script):
+        assert (result.returncode, result.stdout) == (1, "")
+        assert advice in result.stderr
+
+    unrelated = subprocess.run(["sh", "-c", "echo plain | cat"], env=unspoilt | preload, capture_output=True)
+    assert (unrelated.returncode, unrelated.stdout, unrelated.stderr) == (0, b"plain\n", b"")
 
 
 @pytest.mark.full

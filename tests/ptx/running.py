@@ -1,16 +1,31 @@
 """Assembles a few lines of PTX, and runs them on the model."""
 
-import numpy as np
+import functools
 
+import numpy as np
+import pytest
+
+import baikal
 from baikal import ptx
 from baikal.arch import encoding
 from baikal.arch.config import PRESETS
-from baikal.sim import model
 
 CONFIG = PRESETS["kv260"]
 HEADER = ".version 9.0\n.target sm_87\n.address_size 64\n"
 BODY_LINE = 6
 """Where `text` puts the first line of a body."""
+
+
+@functools.cache
+def model(**limits):
+    """One for all the tests of a process. An access a byte out of bounds faults, and a kernel that hangs is stopped."""
+    return baikal.Device("model", CONFIG, memcheck=True, watchdog=50_000_000, cached=False, **limits)
+
+
+def faults(cause, address=None):
+    return pytest.raises(
+        baikal.FaultError, check=lambda error: error.cause == cause and address in (None, error.address)
+    )
 
 
 def text(body, before="", parameters=""):
@@ -28,16 +43,15 @@ def assemble(*texts, block=(32,), config=CONFIG, **options):
     return ptx.assemble(module, "test", config, block, **options)
 
 
-def launch(kernel, *arguments, block=32, heap=None, **options):
-    """The results, as a list."""
-    heap, threads = heap or model.Heap(16 << 20), int(np.prod(block))
-    results = heap.allocate(bytes(4 * threads))
-    model.run(kernel, heap, [results, *arguments], block=block, **{"limit": 200_000, **options})
-    return heap.view(results, np.uint32, threads).tolist()
+def launch(source, *arguments, block=32, linked=(), **options):
+    """The results of the kernel `test`, as a list."""
+    results = np.zeros(np.prod(block), np.uint32)
+    model().load_ptx(source, *linked)["test"](results, *arguments, block=block, **options)
+    return results.tolist()
 
 
-def run(body, before="", parameters="", *arguments, block=32, **options):
-    return launch(assemble(text(body, before, parameters), block=(block,)), *arguments, block=block, **options)
+def run(body, before="", parameters="", *arguments, block=32):
+    return launch(text(body, before, parameters), *arguments, block=block)
 
 
 def instructions(body, before="", parameters="", block=32):

@@ -6,8 +6,7 @@ import pytest
 from baikal import ptx
 from baikal.arch.faults import Cause
 from baikal.arch.isa import CONSTANT_WORDS
-from baikal.sim import model
-from tests.ptx.running import assemble, launch, opcodes, run, text
+from tests.ptx.running import assemble, faults, launch, model, opcodes, run, text
 
 PARAMETERS = ".param .u64 x, .param .u64 y"
 _BOTH = "ld.param.u64 d0, [x]; ld.param.u64 d1, [y]; mul.wide.u32 d2, tid, 4;"
@@ -26,9 +25,8 @@ WAYS = {
 
 
 def read(way, space, distance):
-    heap = model.Heap(1 << 20)
-    pointer = heap.allocate(np.arange(100, 164, dtype=np.uint32)) + distance
-    return run(f"{_BOTH} {WAYS[way]} ld{space}.u32 result, [d0];", "", PARAMETERS, pointer, 64, heap=heap)
+    pointer = model().allocate(np.arange(100, 164, dtype=np.uint32)).address + distance
+    return run(f"{_BOTH} {WAYS[way]} ld{space}.u32 result, [d0];", "", PARAMETERS, pointer, 64)
 
 
 @pytest.mark.parametrize("space", ["", ".global"])
@@ -40,7 +38,7 @@ def test_a_pointer_reaches_its_data_however_it_is_computed(way, space):
 @pytest.mark.parametrize("space", ["", ".global"])
 @pytest.mark.parametrize("way", WAYS)
 def test_a_pointer_from_outside_the_window_faults_instead_of_aliasing(way, space):
-    with pytest.raises(model.FaultError, check=lambda error: error.cause == Cause.UNMAPPED):
+    with faults(Cause.UNMAPPED):
         read(way, space, 1 << 32)
 
 
@@ -63,7 +61,7 @@ def test_a_parameter_by_its_address():
 
 
 def test_more_parameters_and_literals_than_the_bank_holds():
-    count, heap = 2 * CONSTANT_WORDS, model.Heap(1 << 20)
+    count = 2 * CONSTANT_WORDS
     body = "".join(
         f"ld.param.u32 r0, [table+{4 * n}]; mad.lo.u32 result, result, {1000 + n}, {5000 + n};"
         "xor.b32 result, result, r0;"
@@ -73,8 +71,8 @@ def test_more_parameters_and_literals_than_the_bank_holds():
     expected = 0
     for n in range(count):
         expected = (expected * (1000 + n) + 5000 + n ^ n) % 2**32
-    arguments = np.arange(count, dtype=np.uint32).tobytes(), heap.allocate(b"\1\0\0\0")
-    assert run(body, "", f".param .u32 table[{count}], .param .u64 last", *arguments, heap=heap)[0] == expected + 1
+    arguments = np.arange(count, dtype=np.uint32).tobytes(), np.uint32([1])
+    assert run(body, "", f".param .u32 table[{count}], .param .u64 last", *arguments)[0] == expected + 1
 
 
 def test_more_variables_than_the_bank_holds():
@@ -86,8 +84,8 @@ def test_more_variables_than_the_bank_holds():
 
 def test_dynamic_shared_memory_follows_the_static():
     before = ".extern .shared .align 32 .b8 dynamic[]; .shared .b8 unused[100];"
-    kernel = assemble(text(".shared .b8 few[3]; st.shared.u8 [few], 1; mov.u32 result, dynamic;", before))
-    assert launch(kernel)[0] == kernel.shared_bytes == 32
+    source = text(".shared .b8 few[3]; st.shared.u8 [few], 1; mov.u32 result, dynamic;", before)
+    assert launch(source)[0] == assemble(source).shared_bytes == 32
 
 
 @pytest.mark.parametrize("shape", [(5, 3, 7), (32, 2, 2), (1, 1, 64), (33, 31, 1), (1024, 1, 1)])
@@ -97,4 +95,5 @@ def test_thread_indices(shape, known):
         mad.lo.u32 result, result, 1024, tid;
         mad.lo.u32 r0, r1, %ntid.y, r0; mad.lo.u32 tid, r0, %ntid.x, tid;"""
     expected = [z << 20 | y << 10 | x for z, y, x in np.ndindex(shape[::-1])]
-    assert launch(assemble(text(body), block=shape if known else None), block=shape) == expected
+    # A cooperative launch takes the code that suits any block.
+    assert launch(text(body), block=shape, cooperative=not known) == expected

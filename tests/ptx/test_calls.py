@@ -4,8 +4,7 @@ import pytest
 
 from baikal import ptx
 from baikal.arch.faults import Cause
-from baikal.sim import model
-from tests.ptx.running import assemble, launch, opcodes, run, text
+from tests.ptx.running import assemble, faults, launch, opcodes, run, text
 
 FIBONACCI = """
     .func (.reg .b32 f) fibonacci(.reg .b32 n) {
@@ -16,10 +15,6 @@ FIBONACCI = """
         ld.local.u32 n, [kept]; sub.u32 n, n, 1; call (g), fibonacci, (n); add.u32 f, f, g;
     }
 """
-
-
-def faults(cause):
-    return pytest.raises(model.FaultError, check=lambda error: error.cause == cause)
 
 
 def test_recursion_with_an_aligned_frame():
@@ -101,4 +96,4 @@ def test_registers_are_spilled_to_fit_the_block():
     assert large.registers <= 64
     assert 0 < large.local_bytes <= 4 * 40
     factor = sum(n * 3 ** (89 - n) for n in range(90))
-    assert launch(large, block=1024) == [tid * factor % 2**32 for tid in range(1024)]
+    assert launch(source, block=1024) == [tid * factor % 2**32 for tid in range(1024)]

@@ -7,7 +7,6 @@ import pstats
 import numpy as np
 import pytest
 
-from baikal.sim import model
 from benchmarks import assembler as benchmark
 from tests.ptx.running import assemble, instructions, opcodes, run, text
 
@@ -81,8 +80,7 @@ def test_signs_that_are_folded_into_an_instruction_give_the_same_bits(operation)
         last = f"{operation} p0, r0, r1; selp.b32 result, 1, 0, p0;"
 
     def results(body):
-        heap = model.Heap(1 << 20)
-        return run(LOADED + body + last, "", X, heap.allocate(rows), block=256, heap=heap)
+        return run(LOADED + body + last, "", X, rows.copy(), block=256)
 
     for first, second in itertools.product(changes, repeat=2):
         body = first.replace("R", "r0") + second.replace("R", "r1") + first.replace("R", "r2")

@@ -26,7 +26,7 @@ DOUBLE = text("add.u32\tresult, tid, tid; // удвоить\n/* ×2\n */")
     ids=["crlf", "byte-order mark", "not utf-8", "cyrillic", "old"],
 )
 def test_encodings_and_versions(source):
-    assert launch(assemble(source)) == DOUBLED
+    assert launch(source) == DOUBLED
 
 
 def test_the_dialects_of_other_compilers():
@@ -59,7 +59,7 @@ def test_the_dialects_of_other_compilers():
         .file 1 "/a {folder}/kernel.py"
         .section .debug_abbrev { .b8 1 .b64 $L__func_begin0 }
     """
-    assert launch(assemble(source, block=None)) == DOUBLED
+    assert launch(source, cooperative=True) == DOUBLED
 
 
 def test_vector_registers_and_shadowing():
@@ -129,14 +129,15 @@ def test_bad_files(source, message):
     ["setmaxnreg.inc.sync.aligned.u32 64;", "add.rn.u32 r0, r0, r0;", "add.u32 r0, r0;", "native.mov r0, 1;"],
 )
 def test_an_unsupported_instruction_fails_only_its_own_kernel(statement):
-    module = ptx.link([ptx.Source("a.ptx", DOUBLE + f"\n.entry other() {{ .reg .b32 r0;\n{statement} }}")])
+    source = DOUBLE + f"\n.entry other() {{ .reg .b32 r0;\n{statement} }}"
+    module = ptx.link([ptx.Source("a.ptx", source)])
     with pytest.raises(ptx.UnsupportedError) as caught:
         ptx.assemble(module, "other", CONFIG)
     line = DOUBLE.count("\n") + 3
     assert re.fullmatch(
         rf"a\.ptx:{line}: {statement.split()[0]} .* not supported \(in kernel other\)", str(caught.value)
     )
-    assert launch(ptx.assemble(module, "test", CONFIG)) == DOUBLED
+    assert launch(source) == DOUBLED
 
 
 @pytest.mark.parametrize(

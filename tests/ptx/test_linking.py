@@ -5,8 +5,7 @@ import struct
 import pytest
 
 from baikal import ptx
-from baikal.sim import model
-from tests.ptx.running import CONFIG, HEADER, assemble, launch, text
+from tests.ptx.running import HEADER, assemble, launch, text
 
 DECLARED = ".extern .func (.reg .b32 y) scaled(.reg .b32 x);"
 CALLER = text("call (result), scaled, (tid);", DECLARED)
@@ -17,7 +16,7 @@ def scaled(linkage, factor):
 
 
 def test_a_visible_definition_wins_over_a_weak_one():
-    assert launch(assemble(CALLER, scaled(".weak", 2), scaled(".visible", 3)))[5] == 15
+    assert launch(CALLER, linked=[scaled(".weak", 2), scaled(".visible", 3)])[5] == 15
 
 
 def test_two_visible_definitions():
@@ -40,9 +39,7 @@ def test_private_variables_of_one_name_stay_apart():
     second = scaled(".global .u32 $str = 7; .visible", "x").replace(
         "mul.lo.u32 y, x,", "ld.u32 y, [$str]; mul.lo.u32 y, y,"
     )
-    module, heap = ptx.link([ptx.Source("a", first), ptx.Source("b", second)]), model.Heap(1 << 20)
-    symbols = {name: heap.allocate(variable.image(int)) for name, variable in module.variables.items()}
-    assert launch(ptx.assemble(module, "test", CONFIG), heap=heap, symbols=symbols)[0] == 42
+    assert launch(first, linked=[second])[0] == 42
 
 
 def test_initialisers_with_addresses():

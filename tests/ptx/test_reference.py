@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from baikal import ptx
+import baikal
 from baikal.ptx import reference
 from tests.ptx.library.kernels import evaluate
 
@@ -15,5 +15,5 @@ def test_the_page_is_current():
 
 @pytest.mark.parametrize("name", " ".join(reference.UNSUPPORTED.values()).split())
 def test_what_the_page_calls_unsupported_is_refused_by_name(name):
-    with pytest.raises(ptx.UnsupportedError, match=rf"test.ptx:\d+: {name}.b32 .*not supported"):
+    with pytest.raises(baikal.CompileError, match=rf"1.ptx:\d+: {name}.b32 .*not supported"):
         evaluate(f"{name}.b32 $o0, $i0;", [np.zeros(1, np.uint32)], [np.uint32])

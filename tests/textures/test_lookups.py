@@ -3,7 +3,6 @@
 `python -m tests.textures.test_lookups` renews `recorded.npz`, on a machine with an NVIDIA GPU and nvcc.
 """
 
-import ctypes
 import re
 import subprocess
 import tempfile
@@ -14,9 +13,9 @@ import pytest
 
 from baikal.arch.faults import Cause
 from baikal.arch.services import Level, Texture, Trap
-from baikal.sim import model
 from tests.programs.running import RECORDED_FLAGS, baikal, build
 from tests.ptx.library.kernels import assert_same, evaluate
+from tests.ptx.running import faults, model
 from tests.textures.cases import GROUPS
 from tests.textures.lookup import LINEAR, SURFACE, Lookup, files, results
 
@@ -24,8 +23,8 @@ HERE = Path(__file__).parent
 RECORDING = HERE / "recorded.npz"
 
 
-def publish(heap, lookup):
-    """The object, as the driver would make it."""
+def publish(lookup):
+    """The object, as the driver would make it, and the buffer of each level."""
     texels = lookup.levels[0]
     texture = Texture(
         channels=texels.shape[3],
@@ -41,15 +40,15 @@ def publish(heap, lookup):
             for name in ("linear", "read_normalized", "srgb", "mipmap_linear", "level_bias", "min_level", "max_level")
         },
     )
-    levels = (Level(heap.allocate(x), x[0, 0].nbytes, x[0].nbytes, *x.shape[2::-1]) for x in lookup.levels)
-    return heap.allocate(bytes(texture) + b"".join(map(bytes, levels)))
+    buffers = [model().allocate(x) for x in lookup.levels]
+    levels = (Level(at.address, x[0, 0].nbytes, x[0].nbytes, *x.shape[2::-1]) for at, x in zip(buffers, lookup.levels))
+    return model().allocate(np.frombuffer(bytes(texture) + b"".join(map(bytes, levels)), np.uint8)).address, buffers
 
 
 def on_the_model(lookup):
-    heap, points = model.Heap(8 << 20), lookup.points
-    inputs = [*points.T[:7], np.full(len(points), publish(heap, lookup), np.uint64)]
+    inputs = [*lookup.points.T[:7], np.full(len(lookup.points), publish(lookup)[0], np.uint64)]
     body = re.sub(r"\$(\d)", r"$i\1", lookup.ptx).replace("$t", "$i7").replace("$r", "$o")
-    return np.stack(evaluate(body, inputs, [np.uint32] * 4, heap=heap, block=32).results, 1)
+    return np.stack(evaluate(body, inputs, [np.uint32] * 4, block=32).results, 1)
 
 
 def judge(group, lookup, found):
@@ -93,11 +92,9 @@ def test_through_the_runtime_on_the_rtl(group, tmp_path):
     [(32, 0, "trap", Trap.SURFACE_RANGE), (0, -1, "trap", Trap.SURFACE_RANGE), (2, 0, "zero", Trap.SURFACE_ALIGNMENT)],
 )
 def test_a_bad_surface_access_traps(x, y, mode, reason):
-    heap, lookup = model.Heap(1 << 20), next(each for each in GROUPS["surfaces"] if each.dimensions == 2)
-    surface = np.full(1, publish(heap, lookup), np.uint64)
-    with pytest.raises(model.FaultError) as caught:
-        evaluate(f"sust.b.2d.b32.{mode} [$i0, {{{x}, {y}}}], row;", [surface], [], heap=heap)
-    assert (caught.value.cause, caught.value.address) == (Cause.TRAP, reason)
+    surface, _ = publish(next(each for each in GROUPS["surfaces"] if each.dimensions == 2))
+    with faults(Cause.TRAP, reason):
+        evaluate(f"sust.b.2d.b32.{mode} [$i0, {{{x}, {y}}}], row;", [np.uint64([surface])], [])
 
 
 @pytest.mark.parametrize(
@@ -110,16 +107,16 @@ def test_a_bad_surface_access_traps(x, y, mode, reason):
     ],
 )
 def test_a_formatted_store_converts_and_skips_missing_channels(dtype, values, stored):
-    heap, surface, texels = blank_surface(dtype, channels=2)
-    evaluate("sust.p.1d.v4.b32.trap [$i0, {row}], {$i1, 0, $i1, $i1};", [surface, values], [], heap=heap)
-    assert texels.tolist() == [each for value in [*stored, 0] for each in (value, 0)]
+    surface, texels = blank_surface(dtype, channels=2)
+    evaluate("sust.p.1d.v4.b32.trap [$i0, {row}], {$i1, 0, $i1, $i1};", [surface, values], [])
+    assert texels.read().ravel().tolist() == [each for value in [*stored, 0] for each in (value, 0)]
 
 
 @pytest.mark.parametrize(("dtype", "greatest"), [("u4", [5, 2**32 - 1, 0, 0]), ("i4", [5, 0, 0, 0])])
 def test_a_formatted_reduction_takes_its_sign_from_the_surface(dtype, greatest):
-    heap, surface, texels = blank_surface(dtype, channels=1)
-    evaluate("sured.p.max.1d.b32.trap [$i0, {row}], $i1;", [surface, np.int32([5, -1, 0])], [], heap=heap)
-    assert texels.tolist() == greatest
+    surface, texels = blank_surface(dtype, channels=1)
+    evaluate("sured.p.max.1d.b32.trap [$i0, {row}], $i1;", [surface, np.int32([5, -1, 0])], [])
+    assert texels.read().ravel().tolist() == greatest
 
 
 @pytest.mark.full
@@ -133,10 +130,8 @@ def test_a_surface_of_odd_width_can_be_read_in_words(tmp_path):
 
 def blank_surface(dtype, channels):
     """Four texels, with a handle for each of three threads."""
-    heap = model.Heap(1 << 20)
-    surface = publish(heap, Lookup("", "", (), (np.zeros((1, 1, 4, channels), dtype),), 1))
-    base = int(heap.view(surface + ctypes.sizeof(Texture), np.uint64, 1)[0])
-    return heap, np.full(3, surface, np.uint64), heap.view(base, dtype, 4 * channels)
+    surface, (texels,) = publish(Lookup("", "", (), (np.zeros((1, 1, 4, channels), dtype),), 1))
+    return np.full(3, surface, np.uint64), texels
 
 
 def record():

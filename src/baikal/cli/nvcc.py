@@ -7,5 +7,5 @@ from baikal.cuda import toolkit
 
 
 def main_raw(argv: Sequence[str]) -> int:
-    compiler = toolkit.folder() / "bin" / "nvcc"
+    compiler = str(toolkit.folder() / "bin" / "nvcc")
     os.execv(compiler, [compiler, *argv])

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from baikal.cuda import library
@@ -26,8 +26,8 @@ _SHELL_SPECIALS = '"$`\\\n'
 """nvcc hands paths to a shell between double quotes, where these would not be plain text."""
 
 
-def build(source: Path, flags: Sequence[str] = FLAGS) -> Path:
-    """The program. The compiler's own messages go to standard error."""
+def build(source: Path, flags: Sequence[str] = FLAGS, report: Callable[[str], object] | None = None) -> Path:
+    """The program or, with `-ptx`, its PTX. The compiler's own messages go to `report`, or else to standard error."""
     text = source.read_bytes()
     if specials := set(f"{source.absolute()}{source.resolve()}") & set(_SHELL_SPECIALS):
         raise BaikalError(f"nvcc cannot compile {source}, because its path holds {min(specials)!r}; rename it")
@@ -41,7 +41,7 @@ def build(source: Path, flags: Sequence[str] = FLAGS) -> Path:
 
     with tempfile.TemporaryDirectory(prefix="baikal-") as scratch:
         started = time.time()
-        program, headers = _compile(source, flags, Path(scratch))
+        program, headers = _compile(source, flags, Path(scratch), report or sys.stderr.write)
         key: list[str | bytes | Path] = [*recipe, text, *headers]
         if any(header.stat().st_mtime >= started for header in headers):
             key.append(scratch)  # it may have changed since nvcc read it, so this program serves only once
@@ -50,10 +50,13 @@ def build(source: Path, flags: Sequence[str] = FLAGS) -> Path:
     return made / source.stem
 
 
-def _compile(source: Path, flags: Sequence[str], scratch: Path) -> tuple[Path, list[Path]]:
+def _compile(
+    source: Path, flags: Sequence[str], scratch: Path, report: Callable[[str], object]
+) -> tuple[Path, list[Path]]:
     program, rule = scratch / "program", scratch / "program.d"
     name = f"./{source}" if str(source).startswith("-") else source
-    command = [nvcc.toolkit().nvcc, *flags, *library.link_flags(), "-MD", "-MF", rule, "-MT", "x", name, "-o", program]
+    linking = [] if "-ptx" in flags else library.link_flags()
+    command = [nvcc.toolkit().nvcc, *flags, *linking, "-MD", "-MF", rule, "-MT", "x", name, "-o", program]
     command += [f"-I{library.INCLUDE}", "-lcuda"]
     with Progress(f"compiling {source}"):
         result = subprocess.run(
@@ -63,7 +66,7 @@ def _compile(source: Path, flags: Sequence[str], scratch: Path) -> tuple[Path, l
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
         )
-    sys.stderr.write(result.stdout.decode(errors="replace"))
+    report(result.stdout.decode(errors="replace"))
     if result.returncode or not program.exists():
         raise BaikalError(f"{source} did not compile")
     # nvcc writes a Make rule, with each prerequisite on a line of its own.

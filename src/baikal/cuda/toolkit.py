@@ -25,8 +25,7 @@ _Entry = Path | bytes
 def folder() -> Path:
     """Has `bin`, `include`, `lib`, `lib64` and `nvvm`."""
     top = cache.root() / "toolkit" / cache.digest([sys.prefix, baikal.__file__])
-    stamp, sources = top / ".made-from", [str(library.folder()), str(nvcc.toolkit().nvcc), Path(__file__)]
-    wanted = cache.digest(sources)
+    stamp, wanted = top / ".made-from", cache.digest([str(library.folder()), str(nvcc.toolkit().nvcc), Path(__file__)])
     if stamp.exists() and stamp.read_text() == wanted:
         return top
     try:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import functools
 import struct
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -131,6 +132,7 @@ def _instruction(kernel: Kernel, pc: int) -> str:
     return f"{kernel.locate(pc)}, instruction {pc}: {word[::-1].hex()}"
 
 
+@functools.lru_cache(maxsize=4096)
 def readable(name: str) -> str:
     """A C++ name as its source spells it, if the C++ library is there to say so."""
     with contextlib.suppress(OSError):

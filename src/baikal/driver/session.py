@@ -141,8 +141,10 @@ class Session:
         raise RefusalError(Error.NOT_SUPPORTED, f"{self.program} {why.decode(errors='replace')}")
 
     def close(self) -> None:
-        self.context.close()
-        self.home.close()
+        try:
+            self.context.close()
+        finally:  # the device may have been lost
+            self.home.close()
 
     def _renew(self, window: int) -> None:
         self.context.close()

@@ -56,7 +56,7 @@ def open_in_turn(kind: str, config: Config | None, *, user: int | None = None, *
         except holders.DeviceBusyError as busy:
             retries += 1
             if retries % _QUIET_RETRIES == 0:
-                if busy.holder in holders.lineage(user or os.getpid()):
+                if busy.holder and busy.holder in holders.lineage(user or os.getpid()):
                     raise
                 if told != str(busy):
                     told = str(busy)

@@ -13,8 +13,9 @@ import socket
 import sys
 import threading
 import time
+from pathlib import Path
 
-from baikal.cuda import toolkit
+from baikal.cuda import binary, toolkit
 from baikal.driver import holders, protocol
 from baikal.driver.device import Device
 from baikal.driver.errors import Log
@@ -47,6 +48,7 @@ def main() -> int:
         if args.version != protocol.VERSION:
             toolkit.folder()
             raise BaikalError("Baikal has changed, and its runtime has now been rebuilt; start the program again")
+        binary.read(Path(os.path.realpath(f"/proc/{args.program}/exe"))).check()
         _serve(peer, args.program, log)
     except (BaikalError, DeviceLostError, OSError) as error:
         log.say(str(error))

@@ -5,11 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from baikal import ptx
-from baikal.arch.config import DEFAULT_PRESET, PRESETS, WARP_SIZE
-from baikal.sim import model
+from baikal.arch.config import WARP_SIZE
+from tests.ptx.running import model
 
-CONFIG = PRESETS[DEFAULT_PRESET]
 BLOCK = 128
 PREDICATE = "pred"
 
@@ -21,49 +19,60 @@ class Outcome:
     """For each warp."""
 
 
-def evaluate(body, inputs, results, *, declarations="", heap=None, block=BLOCK, **options):
+def evaluate(body, inputs, results, *, declarations="", device=None, block=BLOCK):
     """In `body`, `$i0`... are the columns of `inputs`, `$o0`... the results, which start as 0, and `row` the thread.
 
     A result is given by its NumPy type, or as `PREDICATE`. An input of bools is a predicate.
     """
-    heap, rows = heap or model.Heap(64 << 20), len(inputs[0])
-    outputs = [np.zeros(rows, bool if kind == PREDICATE else kind) for kind in results]
-    columns = {f"i{k}": column for k, column in enumerate(inputs)} | {f"o{k}": x for k, x in enumerate(outputs)}
-    before = after = ""
+    rows = table(inputs, results)
+    block = min(block, len(rows))
+    kernel = (device or model()).load_ptx(program(body, rows.dtype, declarations, block))["test"]
+    counters = kernel(rows, grid=len(rows) // block, block=block)
+    found = [rows[f"o{k}"].copy() for k in range(len(results))]
+    return Outcome(found, counters.warp_instructions / -(-len(rows) // WARP_SIZE))
+
+
+def table(inputs, results):
+    """A record for each thread, which starts with its results."""
+    columns = {f"o{k}": np.zeros(1, bool if kind == PREDICATE else kind) for k, kind in enumerate(results)}
+    columns |= {f"i{k}": column for k, column in enumerate(inputs)}
+    rows = np.zeros(len(inputs[0]), np.dtype([(name, column.dtype) for name, column in columns.items()], align=True))
     for name, column in columns.items():
-        bits, predicate = 8 * column.itemsize, column.dtype == bool
-        place = f"ld.param.u64 place, [{name}_column]; mad.wide.u32 place, row, {column.itemsize}, place;"
-        before += f".reg .{'pred' if predicate else f'b{bits}'} {name}; {place}"
-        if predicate:
-            before += f"ld.global.u8 flag, [place]; setp.ne.u32 {name}, flag, 0;\n"
-            store = f"selp.u32 flag, 1, 0, {name}; st.global.u8 [place], flag;"
+        rows[name] = column
+    return rows
+
+
+def program(body, record, declarations, block):
+    """A kernel `test` that takes a table. `place` points to the thread's record."""
+    before = after = ""
+    for name, (dtype, offset) in record.fields.items():
+        bits, place = 8 * dtype.itemsize, f"[place+{offset}]"
+        if dtype.kind == "b":
+            before += f".reg .pred {name}; ld.global.u8 flag, {place}; setp.ne.u32 {name}, flag, 0;\n"
+            store = f"selp.u32 flag, 1, 0, {name}; st.global.u8 {place}, flag;\n"
         else:
-            before += f"ld.global.b{bits} {name}, [place];\n"
-            store = f"st.global.b{bits} [place], {name};"
-        after += f"{place} {store}\n" * (name[0] == "o")
+            before += f".reg .b{bits} {name}; ld.global.b{bits} {name}, {place};\n"
+            store = f"st.global.b{bits} {place}, {name};\n"
+        after += store * (name[0] == "o")
     body = re.sub(r"\$([io]\d)", r"\1", body)
-    text = f"""
+    return f"""
         .version 9.0
         .target sm_87
         .address_size 64
         {declarations}
-        .entry test({", ".join(f".param .u64 {name}_column" for name in columns)})
+        .entry test(.param .u64 rows)
         {{
             .reg .b32 row, flag;
             .reg .b64 place;
             mov.u32 row, %ctaid.x;
             mov.u32 flag, %tid.x;
-            mad.lo.u32 row, row, {min(block, rows)}, flag;
+            mad.lo.u32 row, row, {block}, flag;
+            ld.param.u64 place, [rows];
+            mad.wide.u32 place, row, {record.itemsize}, place;
             {before} {{ {body} }} {after}
             ret;
         }}
     """
-    shape = (min(block, rows), 1, 1)
-    kernel = ptx.assemble(ptx.link([ptx.Source("test.ptx", text)]), "test", CONFIG, shape)
-    pointers = [heap.allocate(np.ascontiguousarray(column)) for column in columns.values()]
-    run = model.run(kernel, heap, pointers, grid=rows // shape[0], block=shape, **options)
-    found = [heap.view(pointer, x.dtype, rows).copy() for pointer, x in zip(pointers[len(inputs) :], outputs)]
-    return Outcome(found, run.warp_instructions / -(-rows // WARP_SIZE))
 
 
 def instruction(name, inputs, result):

@@ -9,7 +9,8 @@ import pytest
 from baikal import ptx
 from baikal.ptx.library.forms import FORMS
 from baikal.ptx.syntax import TYPE_BITS
-from tests.ptx.library.kernels import CONFIG, evaluate
+from tests.ptx.library.kernels import evaluate
+from tests.ptx.running import CONFIG
 
 VECTOR = "{x, x, x, x}"
 SPELLED_OPERANDS = {"[a]": "[x]", "[d]": "[x]", "p": "p", "d|p": "x|p", "lut": "0x96", "size": "16", "q": "p", "N": "0"}

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from baikal.sim import model
 from tests.ptx.library.kernels import PREDICATE, evaluate
+from tests.ptx.running import model
 
 ROWS = np.arange(256, dtype=np.uint32)
 
@@ -12,12 +12,12 @@ ROWS = np.arange(256, dtype=np.uint32)
 @pytest.mark.parametrize(("kind", "dtype"), [("f32", "f4"), ("f64", "f8"), ("noftz.f16", "f2")])
 @pytest.mark.parametrize("cells", [1, 5, 256])
 def test_contended_sums_happen_one_after_another(kind, dtype, cells):
-    random, heap = np.random.default_rng(1), model.Heap(1 << 20)
+    random = np.random.default_rng(1)
     addends, chosen = random.uniform(1, 2, 256).astype(dtype), random.integers(0, cells, 256)
-    totals = heap.allocate(np.zeros(cells, dtype))
-    pointers = (totals + chosen * addends.itemsize).astype(np.uint64)
-    (before,) = evaluate(f"atom.add.{kind} $o0, [$i0], $i1;", [pointers, addends], [dtype], heap=heap).results
-    for cell, total in enumerate(heap.view(totals, dtype, cells)):
+    totals = model().allocate(np.zeros(cells + 1, dtype))  # a 16-bit atomic works on the whole word
+    pointers = (totals.address + chosen * addends.itemsize).astype(np.uint64)
+    (before,) = evaluate(f"atom.add.{kind} $o0, [$i0], $i1;", [pointers, addends], [dtype]).results
+    for cell, total in enumerate(totals.read()[:cells]):
         order = np.argsort(before[chosen == cell])
         after = (before + addends)[chosen == cell][order]
         assert [*before[chosen == cell][order], total] == [0, *after]

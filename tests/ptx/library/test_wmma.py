@@ -5,9 +5,9 @@ from itertools import product
 import numpy as np
 import pytest
 
-from baikal import ptx
-from baikal.sim import model
-from tests.ptx.library.kernels import CONFIG, evaluate
+import baikal
+from tests.ptx.library.kernels import evaluate
+from tests.ptx.running import model
 
 SHAPES = [(16, 16, 16), (8, 32, 16), (32, 8, 16)]
 KINDS = [("s8", "s32", "s32"), ("u8", "s32", "s32"), ("bf16", "f32", "f32")]
@@ -46,11 +46,9 @@ def check(shape, kinds, layouts, *, stride, space):
         .entry test(.param .u64 a, .param .u64 b, .param .u64 c, .param .u64 d)
         {{ .reg .b32 a<8>, b<8>, c<8>, d<8>; .reg .b64 at; {" ".join(body)} ret; }}
     """
-    kernel, heap = ptx.assemble(ptx.link([ptx.Source("test.ptx", text)]), "test", CONFIG, (32,)), model.Heap(64 << 20)
-    pointers = [heap.allocate(stored(*each, stride)) for each in zip((a, b, c, 0 * c), kinds, layouts)]
-    model.run(kernel, heap, pointers, grid=1, block=32)
-    want = stored(a @ b + c, kinds[3], layouts[3], stride)
-    assert (heap.view(pointers[3], want.dtype, want.size) == want.ravel()).all(), body
+    matrices = [stored(*each, stride) for each in zip((a, b, c, 0 * c), kinds, layouts)]
+    model().load_ptx(text)["test"](*matrices, block=32)
+    assert (matrices[3] == stored(a @ b + c, kinds[3], layouts[3], stride)).all(), body
 
 
 @pytest.mark.parametrize("index", range(len(CASES)))
@@ -94,5 +92,5 @@ def test_threads_that_leave_a_loop_at_different_times_meet_for_a_product():
     ],
 )
 def test_near_misses_are_refused_by_name(statement):
-    with pytest.raises(ptx.UnsupportedError, match=statement.split()[0]):
+    with pytest.raises(baikal.CompileError, match=rf"{statement.split()[0]} .*not supported"):
         evaluate(f"{statement};", [np.zeros(32, "u4")], ["u4"])

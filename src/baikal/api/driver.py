@@ -1,0 +1,220 @@
+"""One context of the driver, served in the calling thread. Each call returns with the device idle."""
+
+import contextlib
+import itertools
+import os
+import select
+import sys
+import threading
+import warnings
+import weakref
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from baikal.api.errors import ArgumentError, CompileError, DeviceError, FaultError
+from baikal.arch.commands import Record
+from baikal.arch.window import WINDOW_BYTES
+from baikal.driver.device import Device
+from baikal.driver.errors import CudaError, Error, Log, RefusalError
+from baikal.driver.faults import Fault
+from baikal.driver.observer import Observer
+from baikal.driver.profiling.snapshots import Snapshots
+from baikal.driver.protocol import STAGING_CHUNK_BYTES
+from baikal.driver.queue import Queue
+from baikal.driver.session import Context, Session, Shared
+from baikal.driver.statistics import Statistics
+from baikal.driver.streams import LEGACY, Waiting
+from baikal.driver.transport import DeviceLostError, Transport
+from baikal.driver.work import Operation, Work
+from baikal.errors import BaikalError
+
+T = TypeVar("T")
+
+_windows = itertools.count(0x4000 * WINDOW_BYTES, WINDOW_BYTES)
+"""No two contexts have the same, so an address from another device or from before a reset faults."""
+
+
+@dataclass(frozen=True)
+class Counters:
+    """What the device wrote of one launch. The model's cycles are estimates, and it counts no events."""
+
+    start: int
+    end: int
+    warp_instructions: int
+    events: Mapping[str, int]
+    """By the names of `baikal.arch.monitor.EVENTS`."""
+
+    @property
+    def cycles(self) -> int:
+        return self.end - self.start
+
+
+class _Witness(Log, Observer):
+    """Keeps what the driver would print, and what it learns of a kernel's end."""
+
+    def __init__(self, device: Device) -> None:
+        super().__init__()
+        self.messages: list[str] = []
+        self.record: Record | None = None
+        self.fault: Fault | None = None
+        self._device = device
+
+    def say(self, message: str, *, failure: bool = False) -> None:
+        self.messages.append(message)
+
+    def recorded(self, work: Work, operation: Operation | None, record: Record) -> None:
+        if operation and operation.kernel:
+            self.record = record
+
+    def faulted(self) -> None:
+        self.fault = Fault.read(self._device)
+
+
+class Driver:
+    def __init__(
+        self,
+        transport: Transport,
+        *,
+        counts_events: bool,
+        watchdog: int | None,
+        memcheck: bool,
+        limits: Mapping[int, int],
+        kernel_cache: Path | None,
+    ) -> None:
+        """Takes over `transport`."""
+        resources = contextlib.ExitStack()
+        resources.callback(transport.close)
+        self.close = weakref.finalize(self, _close, resources, os.getpid())
+        self._pid, self._lock, self._limits = os.getpid(), threading.RLock(), limits
+        try:
+            self.device = Device(transport)
+            self._witness = _Witness(self.device)
+            self._queue = Queue(self.device, self._witness, Statistics(detailed=False), watchdog)
+            self._queue.observers.append(self._witness)
+            self._snapshots = Snapshots(self.device) if counts_events else None
+            self._session = Session(Shared(self.device, self._queue, self._witness, kernel_cache, memcheck), "Python")
+            resources.callback(self._session.close)
+            self.abandoned: list[tuple[Context, int]] = []
+            """Modules that nothing refers to any more. A finaliser may run amid any call, so it only lists them."""
+            with self.working():
+                self.reset()
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def context(self) -> Context:
+        """Another after each reset."""
+        return self._session.context
+
+    @contextlib.contextmanager
+    def working(self) -> Iterator[Context]:
+        """Surrounds every use: it gives errors their types, and recovers from faults and interruptions."""
+        if self._pid != os.getpid():
+            raise DeviceError("the device was opened before a fork; a child process must open its own")
+        with self._lock:
+            if not self.close.alive:
+                raise DeviceError("the device has been closed")
+            try:
+                with self._recovering():
+                    while self.abandoned:
+                        context, module = self.abandoned.pop()
+                        if context is self.context:
+                            context.modules.unload_module(module)
+                    yield self.context
+            except DeviceLostError as error:
+                self.close()
+                raise DeviceError(str(error)) from None
+
+    def reset(self) -> None:
+        self._session.open(next(_windows))
+        self._witness.messages.clear()
+        for limit, value in self._limits.items():
+            self.context.services.set_limit(limit, value)
+
+    def upload(self, address: int, data: memoryview) -> None:
+        """Only queues the copies."""
+        transfers, memory = self.context.transfers, self.device.memory.map
+        for start in range(0, len(data), STAGING_CHUNK_BYTES):
+            chunk = data[start : start + STAGING_CHUNK_BYTES]
+            staged = self._complete(transfers.stage(len(chunk), address + start, LEGACY))
+            memory[staged : staged + len(chunk)] = chunk
+            transfers.upload(address + start, len(chunk), staged, len(chunk), 1, LEGACY)
+
+    def download(self, address: int, size_bytes: int) -> bytearray:
+        transfers, data = self.context.transfers, bytearray()
+        while size := min(size_bytes - len(data), STAGING_CHUNK_BYTES):
+            staged = self._complete(transfers.download(address + len(data), size, size, 1, LEGACY))
+            data += self.device.memory.map[staged : staged + size]
+            transfers.unstage(staged)
+        return data
+
+    def synchronize(self) -> None:
+        self._complete(self.context.streams.synchronize())
+
+    def run(self, launch: Operation) -> Counters:
+        streams = self.context.streams
+        streams.submit(streams.find(LEGACY), launch)
+        self.synchronize()
+        self._print_output()
+        while self._witness.messages:
+            warnings.warn(self._witness.messages.pop(0), RuntimeWarning, stacklevel=3)
+        record, events = self._witness.record, {}
+        assert record
+        if self._snapshots:
+            self._snapshots.collect_until(record.end)
+            if not (difference := self._snapshots.over(record.start, record.end)):
+                raise DeviceError("the device has not written the kernel's counters")
+            events = difference.counts
+        return Counters(record.start, record.end, record.warp_instructions, events)
+
+    def _complete(self, request: Waiting[T]) -> T:
+        interrupt = select.poll()
+        interrupt.register(self.device.transport.fileno(), select.POLLIN)
+        while True:
+            try:
+                is_over = next(request)
+            except StopIteration as end:
+                return end.value
+            self._queue.flush()
+            while not is_over():
+                interrupt.poll()
+                self._queue.serve_interrupt()
+                self._queue.flush()
+
+    @contextlib.contextmanager
+    def _recovering(self) -> Iterator[None]:
+        try:
+            yield
+        except CudaError as error:
+            raise self._explain(error) from None
+        finally:
+            owner = self.context.streams.owner
+            if (owner.error or owner.pending) and not isinstance(sys.exception(), DeviceLostError):
+                self.reset()
+
+    def _explain(self, error: CudaError) -> BaikalError:
+        if self.context.streams.owner.error:
+            assertions = self._session.output.pop(2, b"").decode(errors="replace").splitlines()
+            self._print_output()
+            fault, self._witness.fault = self._witness.fault, None
+            message = "\n".join([*assertions, *self._witness.messages]) or error.error.name
+            return FaultError(message, fault.cause, fault.address) if fault else FaultError(message)
+        if error.error == Error.MEMORY_ALLOCATION:
+            return DeviceError(str(error) or "the device is out of memory")
+        kind = CompileError if isinstance(error, RefusalError) else ArgumentError
+        return kind(str(error) or f"the driver has refused the call with {error.error.name}")
+
+    def _print_output(self) -> None:
+        for descriptor, text in self._session.output.items():
+            print(text.decode(errors="replace"), end="", file=sys.stdout if descriptor == 1 else sys.stderr)
+        self._session.output.clear()
+
+
+def _close(resources: contextlib.ExitStack, opener: int) -> None:
+    """The child of a fork must not stop its parent's device."""
+    if opener == os.getpid():
+        with contextlib.suppress(DeviceLostError):
+            resources.close()
