@@ -43,7 +43,7 @@ def test_the_implementation_takes_no_name_that_a_program_may_have():
 def test_the_apis_share_their_state_however_they_are_loaded_and_what_is_not_built_names_itself(order):
     result = on_model(sys.executable, "-S", PROGRAMS / "both_libraries.py", *order)
     assert result.stdout == "[0, 0, 0, 0] 1234 801\n"
-    assert messages(result) == ["cuCtxAttach is not supported"]
+    assert messages(result) == ["cuGreenCtxDestroy is not supported"]
 
 
 def test_contexts_end_alone_but_share_a_fault():

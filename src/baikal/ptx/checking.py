@@ -4,16 +4,40 @@ What Baikal does not implement is left to fail the kernels that use it.
 """
 
 import contextlib
+from collections.abc import Iterator
 
 from baikal.ptx import library, lowering, parser
-from baikal.ptx.errors import LimitError, UnsupportedError
+from baikal.ptx.errors import LimitError, MalformedError, UnsupportedError
+from baikal.ptx.library.forms import FORMS
 from baikal.ptx.module import Module, Source
+from baikal.ptx.syntax import Scope, Statement
+
+UNSUPPORTED = {
+    "Matrix products of other types or with sparse factors": "mma.b1 mma.f64 mma.s4 mma.sp mma.u4",
+    "Needs a compute capability above 8.7": (
+        "barrier.cluster clusterlaunchcontrol cp.async.bulk cp.reduce.async.bulk elect getctarank griddepcontrol mapa"
+        " mbarrier.complete_tx mbarrier.expect_tx mbarrier.try_wait multimem red.async setmaxnreg st.async st.bulk"
+        " stmatrix tcgen05 tensormap wgmma"
+    ),
+    "Is for texture and surface references, which CUDA 12 removed": "istypep",
+}
+"""The instructions of PTX that Baikal lacks, by the reason."""
+
+_OPCODES = {
+    *lowering.NATIVE,
+    *(form.opcode for form in FORMS),
+    *(name.partition(".")[0] for names in UNSUPPORTED.values() for name in names.split()),
+}
 
 
 def check_syntax(source: Source) -> None:
     for routine in parser.parse_unit(*source).routines.values():
         with contextlib.suppress(UnsupportedError, LimitError):
-            parser.parse_body(source.name, routine.body or "", routine.body_line)
+            for statement in _statements(parser.parse_body(source.name, routine.body or "", routine.body_line)):
+                if statement.opcode not in _OPCODES:
+                    raise MalformedError(
+                        f"{statement.opcode} is not an instruction of PTX", source.name, statement.line
+                    )
 
 
 def check_names(module: Module) -> None:
@@ -23,3 +47,11 @@ def check_names(module: Module) -> None:
         for kernel in module.kernels:
             with contextlib.suppress(UnsupportedError, LimitError):
                 lowering.lower(module, kernel, None)
+
+
+def _statements(scope: Scope) -> Iterator[Statement]:
+    for item in scope.items:
+        if isinstance(item, Scope):
+            yield from _statements(item)
+        elif isinstance(item, Statement):
+            yield item

@@ -4,20 +4,12 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from baikal.ptx.checking import UNSUPPORTED
 from baikal.ptx.library.forms import FORMS, PROVIDED, Form
 from baikal.ptx.lowering import NATIVE
 from baikal.ptx.syntax import TYPE_BITS
 
 PAGE = "ptx.md"
-UNSUPPORTED = {
-    "Matrix products of other types or with sparse factors": "mma.b1 mma.f64 mma.s4 mma.sp mma.u4",
-    "Needs a compute capability above 8.7": (
-        "barrier.cluster clusterlaunchcontrol cp.async.bulk cp.reduce.async.bulk elect getctarank griddepcontrol mapa"
-        " mbarrier.complete_tx mbarrier.expect_tx mbarrier.try_wait multimem red.async setmaxnreg st.async st.bulk"
-        " stmatrix tcgen05 tensormap wgmma"
-    ),
-    "Is for texture and surface references, which CUDA 12 removed": "istypep",
-}
 
 _INTRODUCTION = """\
 <!-- Generated from src/baikal/ptx by `python -m baikal.ptx.reference docs`. Do not edit. -->

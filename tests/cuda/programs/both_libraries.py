@@ -13,4 +13,4 @@ statuses = [
     runtime.cudaMemcpy(ctypes.byref(word), address, size, 2),
     driver.cuMemFree_v2(address),
 ]
-print(statuses, word.value, driver.cuCtxAttach(None, 0))
+print(statuses, word.value, driver.cuGreenCtxDestroy(None))

@@ -1,6 +1,7 @@
 // Initialisation, the device, the primary context and created ones, each thread's stack, what a context takes with it
 // when it ends, and a fault.
 
+#define CUDA_ENABLE_DEPRECATED
 #include <cudaProfiler.h>
 
 #include <thread>
@@ -161,6 +162,14 @@ static void createdContexts() {
     TELL(cuMemFree(lost));
     MUST(launchAdd(add, kept, 2));
     PRINT(wordAt(kept));
+
+    MUST(cuCtxCreate(&first, nullptr, 0, 0));
+    TELL(cuCtxAttach(&second, 1));
+    TELL(cuCtxAttach(&second, 0));
+    TELL(cuCtxDetach(second));
+    PRINT(current() == first);
+    TELL(cuCtxDetach(first));
+    PRINT(current() == primary);
 
     MUST(cuCtxCreate(&first, nullptr, 0, 0));
     std::thread([&] { MUST(cuCtxDestroy(first)); }).join();

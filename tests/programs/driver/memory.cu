@@ -106,6 +106,14 @@ static void allocations(CUcontext context) {
     PRINT(base == device && size == 3 * pitch);
     TELL(cuMemGetAddressRange(&base, &size, CUdeviceptr(plain)));
 
+    MUST(cuMemGetAddressRange(&base, &size, CUdeviceptr(pinned) + 1));
+    PRINT(size);
+    TELL(cuMemHostGetDevicePointer(&alias, (void*)managed, 0));
+    TELL(cuMemHostGetDevicePointer(&alias, (void*)device, 0));
+    TELL(cuMemHostGetFlags(&flags, (void*)managed));
+    TELL(cuMemHostRegister(pinned, 64, 0));
+    TELL(cuMemcpyDtoD(device, CUdeviceptr(pinned), 4));
+    TELL(cuMemcpyHtoD(device, (void*)managed, 4));
     TELL(cuMemFree(device + 4));
     TELL(cuMemFreeHost((void*)device));
     TELL(cuMemFree(0));

@@ -38,6 +38,8 @@ static const char CALLEE[] = HEADER R"(
     ret;
 })";
 static const char BROKEN[] = HEADER ".visible .entry broken() { mov.u32 [ ; }";
+static const char MISSPELT[] = HEADER ".visible .entry misspelt() { { rett; } }";
+static const char HEADER_ALONE[] = HEADER;
 
 struct Logs {
     char information[256] = "", errors[256] = "";
@@ -67,6 +69,9 @@ static void modules() {
     TELL(cuModuleLoadData(&module, nullptr));
     TELL(cuModuleLoadData(nullptr, ADD));
     TELL(cuModuleLoadData(&module, CALLER));
+    TELL(cuModuleLoadData(&module, MISSPELT));
+    TELL(cuModuleLoadData(&module, ""));
+    TELL(cuModuleLoadData(&module, HEADER_ALONE));
     TELL(cuModuleLoad(&module, "/nowhere/module.ptx"));
     TELL(cuModuleLoadDataEx(&module, BROKEN, 5, logs.names, logs.values));
     PRINT(strlen(logs.errors) > 0 && (size_t)logs.values[4] == strlen(logs.errors));
@@ -110,6 +115,7 @@ static void libraries() {
     const char* name;
     unsigned count;
     int value;
+    TELL(cuLibraryLoadData(&library, "no code at all", nullptr, nullptr, 0, nullptr, nullptr, 0));
     TELL(cuLibraryLoadFromFile(&library, "/nowhere/module.ptx", nullptr, nullptr, 0, nullptr, nullptr, 0));
     MUST(cuLibraryLoadData(&library, std::string(ADD).c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0));
     TELL(cuLibraryGetKernel(&kernel, library, "absent"));
@@ -139,6 +145,8 @@ static void libraries() {
     PRINT(wordAt(out));
     MUST(cuLibraryGetGlobal(&variable, nullptr, library, "offset"));
     PRINT(wordAt(variable));
+    MUST(cuKernelGetAttribute(&value, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, kernel, 0));
+    PRINT(value);
     TELL(cuLibraryUnload(library));
     TELL(cuLibraryUnload(nullptr));
 }

@@ -11,7 +11,7 @@ struct CUctx_st {
     atomic_bool active;
     _Atomic cudaError_t fault;  // that it suffered before the driver's context was renewed for another
     atomic_uint flags;          // they choose how a thread waits, and ours always sleep
-    atomic_int cache_preference;
+    atomic_int cache_preference, attachments;
     unsigned long long identity;
     _Atomic(Context) next;
 };
@@ -132,6 +132,18 @@ cudaError_t destroy_context(Context context) {
     REQUIRE(context != &primary && exists(context) && context->active, cudaErrorDeviceUninitialized);
     TRY(end(context));
     return top.context == context ? pop_current(NULL) : cudaSuccess;
+}
+
+cudaError_t attach_context(Context *context) {
+    TRY(GIVE(context, top.context));
+    top.context->attachments++;
+    return cudaSuccess;
+}
+
+// Its creator counts as attached.
+cudaError_t detach_context(Context context) {
+    REQUIRE(context == top.context, cudaErrorDeviceUninitialized);
+    return context->attachments-- > 0 ? cudaSuccess : destroy_context(context);
 }
 
 cudaError_t retain_primary(Context *context) {

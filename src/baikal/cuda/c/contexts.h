@@ -27,6 +27,8 @@ cudaError_t push_current(Context context);
 cudaError_t pop_current(Context *context);
 cudaError_t create_context(Context *context, unsigned flags);
 cudaError_t destroy_context(Context context);
+cudaError_t attach_context(Context *context);
+cudaError_t detach_context(Context context);
 cudaError_t retain_primary(Context *context);
 cudaError_t release_primary(void);
 cudaError_t reset_primary(void);

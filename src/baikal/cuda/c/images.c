@@ -137,7 +137,9 @@ static cudaError_t load(Module **module, Bytes image, const char *name, Options 
     REQUIRE(image.data, cudaErrorMemoryAllocation);
     cudaError_t status = module ? read_options(options, &report, &max_registers) : cudaErrorInvalidValue;
     if (status) return free((void *)image.data), status;
-    TRY(REPORTED(report, add_module(module, image, name, max_registers, is_library)));
+    // A library is read at its first use, as by NVIDIA's driver, unless a log awaits the verdict or it is foregone.
+    bool lazily = is_library && !report.errors.text && !(image.size >= SELFMAG && !memcmp(image.data, ELFMAG, SELFMAG));
+    TRY(REPORTED(report, add_module(module, image, name, max_registers, is_library, lazily)));
     return is_library ? cudaSuccess : own(*module, OWNS_MODULE);
 }
 

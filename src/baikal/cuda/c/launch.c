@@ -107,13 +107,6 @@ cudaError_t function_attributes(struct cudaFuncAttributes *a, const void *host) 
                                     &a->preferredShmemCarveout);
 }
 
-cudaError_t set_function_attribute(const void *host, int attribute, int value) {
-    Function function;
-    TRY(find_function(host, &function));
-    accept_shape(host, (Shape){0});
-    return driver_set_function_attribute(function.handle, attribute, value);
-}
-
 cudaError_t check_function(const void *host) { return function_name(host, &(const char *){NULL}); }
 
 cudaError_t occupancy(int *blocks, const void *host, int threads, size_t dynamic_bytes) {

@@ -100,12 +100,13 @@ cudaError_t pointer_attributes(struct cudaPointerAttributes *attributes, const v
 cudaError_t host_flags(unsigned *flags, const void *address) {
     Allocation found;
     TRY(find_allocation(device_view(address, 1), &found));
-    REQUIRE(found.kind == KIND_HOST, cudaErrorInvalidValue);
-    return GIVE(flags, found.flags | cudaHostAllocMapped);
+    REQUIRE(found.kind == KIND_HOST || found.kind == KIND_MANAGED, cudaErrorInvalidValue);
+    return GIVE(flags, (found.kind == KIND_HOST ? found.flags : 0) | cudaHostAllocMapped);
 }
 
 cudaError_t device_pointer(void **pointer, const void *address, unsigned flags) {
-    REQUIRE(!flags, cudaErrorInvalidValue);
-    TRY(host_flags(&flags, address));
+    Allocation found;
+    TRY(find_allocation(device_view(address, 1), &found));
+    REQUIRE(!flags && found.kind == KIND_HOST, cudaErrorInvalidValue);
     return GIVE(pointer, device_view(address, 1));
 }

@@ -18,7 +18,8 @@ typedef struct {
 
 // registry.c
 // `image` is allocated, and becomes the module's. `name` is what messages call it, unless it is empty.
-cudaError_t add_module(Module **module, Bytes image, const char *name, unsigned max_registers, bool is_library);
+cudaError_t add_module(Module **module, Bytes image, const char *name, unsigned max_registers, bool is_library,
+                       bool lazily);
 cudaError_t unload_module(Module *module, bool is_library);
 cudaError_t check_module(Module *module);
 cudaError_t module_kernel(Module *module, const char *name, const void **kernel);

@@ -27,6 +27,10 @@ struct Symbol {
     SymbolKind kind;
     Module *module;
     Symbol *next;
+    struct {
+        bool given;
+        int value;
+    } settings[cudaFuncAttributePreferredSharedMemoryCarveout + 1];  // a library's kernel keeps them across a reset
     unsigned epoch;
     Function function;
     void *address;
@@ -72,6 +76,9 @@ static cudaError_t resolve(Symbol *symbol) {
         function.parameter_count = places.size / sizeof *function.places;
         free((void *)symbol->function.places);
         symbol->function = function;
+        for (size_t n = 0; n < LENGTH(symbol->settings); n++)
+            if (symbol->settings[n].given)
+                TRY(driver_set_function_attribute(function.handle, n, symbol->settings[n].value));
     } else {
         TRY(driver_find_variable(module, name, &symbol->address, &symbol->size));
     }
@@ -168,6 +175,17 @@ void accept_shape(const void *host, Shape shape) {
     if (symbol) symbol->function.accepted = shape;
 }
 
+cudaError_t set_function_attribute(const void *host, int attribute, int value) {
+    HOLD(registry);
+    Symbol *symbol;
+    TRY(THEN(find_kernel(host, &symbol), resolve(symbol)));
+    TRY(driver_set_function_attribute(symbol->function.handle, attribute, value));
+    symbol->function.accepted = (Shape){0};
+    if (symbol->module->is_library && (size_t)attribute < LENGTH(symbol->settings))
+        symbol->settings[attribute] = (__typeof__(*symbol->settings)){true, value};
+    return cudaSuccess;
+}
+
 cudaError_t find_variable(const void *host, void **address, size_t *size) {
     HOLD(registry);
     Symbol *symbol = find(host);
@@ -177,18 +195,27 @@ cudaError_t find_variable(const void *host, void **address, size_t *size) {
     return GIVE(size, symbol->size);
 }
 
-cudaError_t add_module(Module **added, Bytes image, const char *name, unsigned max_registers, bool is_library) {
+// Loads a module that the program has handed over, and at the first time gives it its kernels.
+static cudaError_t open_module(Module *module) {
+    TRY(THEN(check(module), load(module)));
+    if (module->wrapper || module->kernel_names) return cudaSuccess;
+    Bytes names;
+    TRY(driver_list_kernels(module->handle, &names));
+    module->kernel_names = (char *)names.data;
+    for (size_t at = 0; at < names.size; at += strlen(module->kernel_names + at) + 1)
+        add_symbol(module, NULL, module->kernel_names + at, FUNCTION);
+    return cudaSuccess;
+}
+
+cudaError_t add_module(Module **added, Bytes image, const char *name, unsigned max_registers, bool is_library,
+                       bool lazily) {
     HOLD(registry);
     Module *module = create(
         (Module){.image = image, .name = strdup(name), .max_registers = max_registers, .is_library = is_library});
     if (!module->name) abort();
-    Bytes names;
-    cudaError_t status = THEN(load(module), driver_list_kernels(module->handle, &names));
-    if (status) return destroy(module), status;
-    module->kernel_names = (char *)names.data;
-    for (size_t at = 0; at < names.size; at += strlen(module->kernel_names + at) + 1)
-        add_symbol(module, NULL, module->kernel_names + at, FUNCTION);
-    return GIVE(added, module);
+    cudaError_t status = lazily ? connect_driver() : open_module(module);
+    if (status) destroy(module);
+    return THEN(status, GIVE(added, module));
 }
 
 cudaError_t unload_module(Module *module, bool is_library) {
@@ -203,13 +230,13 @@ cudaError_t unload_module(Module *module, bool is_library) {
 
 cudaError_t check_module(Module *module) {
     HOLD(registry);
-    return check(module);
+    return open_module(module);
 }
 
 cudaError_t module_kernel(Module *module, const char *name, const void **kernel) {
     REQUIRE(name && kernel, cudaErrorInvalidValue);
     HOLD(registry);
-    TRY(check(module));
+    TRY(open_module(module));
     for (Symbol *symbol = module->symbols; symbol; symbol = symbol->next)
         if (symbol->kind == FUNCTION && !strcmp(symbol->name, name)) return GIVE(kernel, symbol->host);
     return cudaErrorSymbolNotFound;
@@ -218,7 +245,7 @@ cudaError_t module_kernel(Module *module, const char *name, const void **kernel)
 cudaError_t module_kernels(Module *module, const void **kernels, unsigned room, unsigned *count) {
     REQUIRE(count && (kernels || !room), cudaErrorInvalidValue);
     HOLD(registry);
-    TRY(check(module));
+    TRY(open_module(module));
     *count = 0;
     for (Symbol *symbol = module->symbols; symbol; symbol = symbol->next)
         if (symbol->kind == FUNCTION && ++*count <= room) *kernels++ = symbol->host;
@@ -231,7 +258,7 @@ cudaError_t module_variable(Module *module, const char *name, bool only_managed,
     void *base;
     size_t variable_size;
     Allocation allocation;
-    TRY(THEN(check(module), load(module)));
+    TRY(open_module(module));
     TRY(driver_find_variable(module->handle, TEXT(name), &base, &variable_size));
     TRY(find_range(base, variable_size, &allocation));
     REQUIRE(allocation.kind == KIND_MANAGED || !only_managed, cudaErrorSymbolNotFound);

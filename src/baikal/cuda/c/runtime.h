@@ -71,6 +71,7 @@ cudaError_t map_managed_variables(void **module);
 cudaError_t find_function(const void *host, Function *function);
 cudaError_t function_name(const void *host, const char **name);
 void accept_shape(const void *host, Shape shape);
+cudaError_t set_function_attribute(const void *host, int attribute, int value);
 cudaError_t find_variable(const void *host, void **address, size_t *size);
 
 // launch.c
@@ -87,7 +88,6 @@ cudaError_t launch(const void *host, dim3 grid, Shape shape, Arguments arguments
 cudaError_t launch_configured(const cudaLaunchConfig_t *config, const void *host, Arguments arguments,
                               cudaStream_t default_stream);
 cudaError_t function_attributes(struct cudaFuncAttributes *attributes, const void *host);
-cudaError_t set_function_attribute(const void *host, int attribute, int value);
 cudaError_t check_function(const void *host);
 cudaError_t occupancy(int *blocks, const void *host, int threads, size_t dynamic_bytes);
 cudaError_t available_shared(size_t *dynamic_bytes, const void *host, int blocks, int threads);

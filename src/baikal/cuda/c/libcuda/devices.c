@@ -88,6 +88,8 @@ ON_DEVICE(cuCtxCreate_v3,
 ON_DEVICE(cuCtxCreate_v4, (CUcontext *context, CUctxCreateParams *p, unsigned flags, CUdevice device),
           create_with(context, p && ((p->execAffinityParams && p->numExecAffinityParams) || p->cigParams), flags))
 AND_V2(API, cuCtxDestroy, (CUcontext context), destroy_context(context))
+IN_CONTEXT(cuCtxAttach, (CUcontext *context, unsigned flags), flags ? cudaErrorInvalidValue : attach_context(context))
+IN_CONTEXT(cuCtxDetach, (CUcontext context), detach_context(context))
 AND_V2(API, cuCtxPushCurrent, (CUcontext context), push_current(context))
 AND_V2(API, cuCtxPopCurrent, (CUcontext *context), pop_current(context))
 API(cuCtxSetCurrent, (CUcontext context), set_current(context))
