@@ -118,6 +118,19 @@ async def long_ranges(dut, stall, latency):
 
 
 @cocotb.test()
+async def every_address_bit_reaches_the_bus(dut):
+    """Memory moves to each power of two above its size. It answers any other address with an error."""
+    bench = await Bench.start(dut)
+    for bit in range(END.bit_length(), 32):
+        bench.memory.base = base = 1 << bit
+        bench.expect_copy(HALF + 300 * bit, bit, 300)
+        await bench.submit(base + HALF + 300 * bit, base + bit, 300)
+        await bench.finish()
+        bench.check(f"bit {bit}")
+    assert not bench.faults.items
+
+
+@cocotb.test()
 async def nothing_to_move(dut):
     bench = await Bench.start(dut)
     await bench.submit(1 << 30, 1 << 31, 0, direct=False)

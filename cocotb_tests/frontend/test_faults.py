@@ -124,6 +124,21 @@ async def the_first_fatal_fault_stays(dut):
 
 
 @cocotb.test()
+@cocotb.parametrize(command=[KERNEL, COPY, MARK])
+async def nothing_starts_after_a_fatal_fault(dut, command):
+    """Not even a command that was fetched before it, and becomes ready after it."""
+    host, sms, dma = await begin(dut)
+    call = await host.submit(HostCall())
+    await host.submit(dataclasses.replace(command, waits=1, first_wait=call), queue=1)
+    await host.wait(call)
+    await host.wait(await host.submit(MARK, queue=2))
+    await sms[0].faults.send(of_a_kernel(Cause.TRAP))
+    await host.write(reg.RELEASE, call)
+    await ClockCycles(dut.clk, 200)
+    assert not dma.jobs and not any(sm.blocks for sm in sms) and await host.read(reg.COMPLETED) == 2
+
+
+@cocotb.test()
 async def a_fault_amid_a_replay_is_recorded_or_replayed(dut):
     host, sms, _ = await begin(dut, stall=0)
     outcomes = set()

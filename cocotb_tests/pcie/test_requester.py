@@ -63,6 +63,19 @@ async def full_ports_share_both_memories(dut, payload, read_request, base, stall
     assert not await system.errors()
 
 
+async def send_address(dut, address, beats):
+    dut.ports1_awaddr.value, dut.ports1_awlen.value, dut.ports1_awvalid.value = address, beats - 1, 1
+    await until(dut, lambda: dut.ports1_awready.value)
+    dut.ports1_awvalid.value = 0
+
+
+async def send_beat(dut, data, strobes, *, last):
+    dut.ports1_wdata.value, dut.ports1_wstrb.value = int.from_bytes(data, "little"), strobes
+    dut.ports1_wlast.value, dut.ports1_wvalid.value = last, 1
+    await until(dut, lambda: dut.ports1_wready.value)
+    dut.ports1_wvalid.value = 0
+
+
 @cocotb.test(**LIMIT)
 async def strobes_with_holes_and_the_order_of_the_response(dut):
     system = await System.start(dut, payload=128, stall=0.2)
@@ -70,17 +83,12 @@ async def strobes_with_holes_and_the_order_of_the_response(dut):
     dut.ports1_bready.value = 1
     for number in range(12):
         beats = random.randrange(1, 17)
-        dut.ports1_awaddr.value, dut.ports1_awlen.value, dut.ports1_awvalid.value = HIGH + 256 * number, beats - 1, 1
-        await until(dut, lambda: dut.ports1_awready.value)
-        dut.ports1_awvalid.value = 0
+        await send_address(dut, HIGH + 256 * number, beats)
         for beat in range(beats):
             data, strobes = random.randbytes(16), random.choice([0, 0xFFFF, 0xFFFF, random.getrandbits(16)])
             for byte in (byte for byte in range(16) if strobes >> byte & 1):
                 expected[256 * number + 16 * beat + byte] = data[byte]
-            dut.ports1_wdata.value, dut.ports1_wstrb.value = int.from_bytes(data, "little"), strobes
-            dut.ports1_wlast.value, dut.ports1_wvalid.value = beat == beats - 1, 1
-            await until(dut, lambda: dut.ports1_wready.value)
-        dut.ports1_wvalid.value = 0
+            await send_beat(dut, data, strobes, last=beat == beats - 1)
         await until(dut, lambda: dut.ports1_bvalid.value)
         assert not await system.errors()  # a completion must not overtake the writes
         assert system.host[:] == expected
@@ -186,6 +194,22 @@ async def nothing_is_requested_without_bus_mastering(dut):
     await system.function.set_master()
     assert (await master.write(HIGH, b"working again...")).resp == AxiResp.OKAY
     assert (await master.read(HIGH, 16)).data == b"working again..."
+
+
+@cocotb.test(**LIMIT)
+async def a_burst_fails_if_any_part_of_it_met_bus_mastering_off(dut):
+    system = await System.start(dut)
+    dut.ports1_bready.value = 1
+    for number, refused in enumerate((0, 1, 2, None)):
+        await send_address(dut, HIGH + 256 * number, 3)
+        for beat in range(3):
+            await system.function.set_master(beat != refused)
+            await send_beat(dut, bytes(16), 0x000F, last=beat == 2)  # not whole, so it leaves at once
+            if beat < 2:
+                await ClockCycles(dut.clk, 30)
+        await until(dut, lambda: dut.ports1_bvalid.value)
+        assert int(dut.ports1_bresp.value) == (AxiResp.OKAY if refused is None else AxiResp.SLVERR), refused
+        await system.function.set_master()
 
 
 @cocotb.test(**LIMIT)

@@ -8,11 +8,13 @@ from cocotb.triggers import ClockCycles, RisingEdge
 
 from baikal.arch.faults import Cause
 from baikal.arch.pages import PAGE_BYTES
+from baikal.hdl.axi import MAX_BURST_BEATS
 from baikal.hdl.slot import SlotEngine
+from baikal.hdl.slot.shell import BUFFER_WORDS
 from baikal.tools import cores
 from cocotb_tests.mmu.tables import PageTable
 from cocotb_tests.slot.bench import CORES, Clocks, mixed, summed
-from cocotb_tests.support import StreamDriver, StreamMonitor, axi_ram, parameters, run_bench, start, until
+from cocotb_tests.support import StreamDriver, StreamMonitor, axi_ram, parameters, run_bench, stall_axi, start, until
 
 PAGES = 16
 """For each of the two inputs and the results, scattered over memory."""
@@ -26,7 +28,7 @@ class Bench:
         self.dut, self.clocks = dut, Clocks(dut.core_clks0, dut.core_clks1)
         await starting
         self.memory = bytearray(random.randbytes(1 << 19))
-        axi_ram(dut, "bus", mem=self.memory, stall=0.2)
+        self.ram = axi_ram(dut, "bus", mem=self.memory, stall=0.2)
         axi_ram(dut, "walker", mem=self.memory)
         self.table = PageTable(1 << 18, self.memory)
         dut.mmu_directory.value = self.table.directory
@@ -44,9 +46,9 @@ class Bench:
     def read(self, offset, size_bytes):
         return bytes(self.memory[at] for at in self.places(offset, size_bytes))
 
-    def plan(self, first, last, events):
+    def plan(self, first, last, events, words_ahead=range(1, 21)):
         """A batch that starts just before the ends of pages, and all of memory as it should be afterwards."""
-        a, b, results = (area + PAGE_BYTES - 16 * random.randint(1, 20) for area in AREAS)
+        a, b, results = (area + PAGE_BYTES - 16 * random.choice(words_ahead) for area in AREAS)
         expected = bytearray(self.memory)
         for n in range(events):
             event = self.read(a + 32 * n, 32) if first else mixed(self.read(a + 16 * n, 16), self.read(b + 32 * n, 32))
@@ -80,6 +82,28 @@ async def every_route_writes_its_results_and_nothing_else(dut):
             await bench.run(first, last, events)
             bench.clocks.change()
     assert not bench.faults.items
+
+
+@cocotb.test()
+async def reads_run_ahead_as_far_as_the_buffer_holds(dut):
+    """First memory stands still, and then the core. The room of one burst stays free."""
+    bench = await Bench().begin(dut)
+    await bench.run(1, 1, 1)
+    bench.clocks.stop()
+    stall_axi(bench.ram, 0)
+    requests, answers = bench.ram.read_if.ar_channel, bench.ram.read_if.r_channel
+    requests.queue_occupancy_limit, answers.pause = 0, True
+    batch, expected = bench.plan(1, 1, BUFFER_WORDS // 2 + 20, words_ahead=[MAX_BURST_BEATS])
+    await bench.batches.send(batch | {"timeout_cycles": 0})
+    words = 0
+    for pause in (True, False):
+        answers.pause = pause
+        for _ in range(BUFFER_WORDS + 200):
+            await RisingEdge(dut.clk)
+            words += int(dut.bus_arlen.value) + 1 if dut.bus_arvalid.value and dut.bus_arready.value else 0
+        assert words == BUFFER_WORDS - MAX_BURST_BEATS
+    bench.clocks.change()
+    await bench.finish(expected)
 
 
 @cocotb.test()

@@ -193,6 +193,17 @@ async def a_fault_names_its_kernel_block_and_thread(dut):
 
 
 @cocotb.test()
+async def a_block_that_is_too_large_names_its_kernel(dut):
+    await start(dut)
+    bench = Bench(dut)
+    for kernel in range(CONFIG.kernels):
+        await bench.kernels.send(dict(kernel=kernel, threads=CONFIG.max_block_threads + 1, registers=8))
+        dut.control_wanted_valid.value, dut.control_wanted_payload.value = 1, kernel
+        [report] = await bench.faults.take(1)
+        assert (report.fault.cause, report.kernel) == (Cause.BLOCK_TOO_LARGE, kernel)
+
+
+@cocotb.test()
 async def a_barrier_that_cannot_complete_is_a_fault(dut):
     await start(dut)
     bench = Bench(dut)
