@@ -117,10 +117,10 @@ def test_compile_errors(gpu, module, capfd):
 
 
 def test_files_of_both_kinds_are_linked(gpu, tmp_path):
-    (tmp_path / "ядро 1.ptx").write_text(
+    (tmp_path / "ядро 1.PTX").write_text(
         text("call (result), times, (tid);", ".extern .func (.param .b32 y) times(.param .b32 x);")
     )
-    (tmp_path / "times.cu").write_text('extern "C" __device__ int times(int x) { return FACTOR * x; }')
+    (tmp_path / "times.CU").write_text('extern "C" __device__ int times(int x) { return FACTOR * x; }')
     results = np.zeros(4, np.uint32)
     gpu.load(*tmp_path.iterdir(), flags=["-DFACTOR=3"])["test"](results, block=4)
     assert results.tolist() == [0, 3, 6, 9]

@@ -84,6 +84,13 @@ def test_run_takes_its_defaults_from_the_same_variables():
     assert "cycles on the model of kv260:" in baikal("run", "--config", "kv260", MOODS, "work", **chosen).stderr
 
 
+def test_programs_under_one_run_take_turns():
+    """The second starts while the first has a kernel that only its end will stop."""
+    script = '"$0" hang | { read _ pid; "$0" work & sleep 0.2; echo first; kill $pid; wait; }'
+    result = baikal("run", "--device", "model", "sh", "-c", script, compiler.build(MOODS))
+    assert result.stdout == f"first\n{WORKED}", result.stderr
+
+
 def test_a_fault_is_explained_on_the_programs_standard_error(start):
     _, output, errors = ending(start("host_pointer"))
     assert output == "cudaErrorIllegalAddress\n"

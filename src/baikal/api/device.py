@@ -141,13 +141,13 @@ def _words(flags: Sequence[str]) -> Sequence[str]:
 
 
 def _source(file: Path, flags: Sequence[str]) -> ptx.Source:
-    if file.suffix == ".ptx":
+    if file.suffix.lower() == ".ptx":
         return ptx.Source(file.name, file.read_bytes())
-    if file.suffix != ".cu":
+    if file.suffix.lower() != ".cu":
         raise ArgumentError(f"{file} is neither a .cu nor a .ptx file; load_cuda and load_ptx take source as text")
     said: list[str] = []
     try:
-        made = compiler.build(file, [*compiler.FLAGS, "-ptx", *flags], report=said.append)
+        made = compiler.build(file, [*compiler.FLAGS, "-x=cu", "-ptx", *flags], report=said.append)
     except BaikalError as error:
         raise CompileError("\n".join([str(error), *said]).strip()) from None
     return ptx.Source(f"{file.stem}.ptx", made.read_bytes())
