@@ -85,7 +85,8 @@ async def every_ticket_is_drawn_once(dut):
             for thread in THREADS
             if record.instruction.addresses[thread] == HEAP_BASE + counter
         ]
-        assert sorted(tickets) == list(range(int.from_bytes(contents[counter : counter + 4], "little")))
+        assert sorted(tickets) == list(range(len(tickets)))
+        assert int.from_bytes(contents[counter : counter + 4], "little") == len(tickets)
     assert left[0].ended < right[-1].began and right[0].ended < left[-1].began
 
 

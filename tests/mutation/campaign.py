@@ -72,7 +72,7 @@ class Campaign:
         simulators = _simulators()
         run = trial.run(test, on, baseline, output)
         # The host's timing varies, so one failure may be chance; and a build's time must not count as a baseline's.
-        if not _is_bench(test) and (run.failure and len(on) == 1 if on else _simulators() != simulators):
+        if not trial.is_bench(test) and (run.failure and len(on) == 1 if on else _simulators() != simulators):
             run = trial.run(test, on, baseline, output)
         print(f"{' '.join(on) or 'no fault'}: {test.nodeid}: {run.failure or 'passes'}", flush=True)
         return self._journal.add(run)
@@ -80,10 +80,6 @@ class Campaign:
 
 def _simulators() -> set[Path]:
     return set(cache.root().glob("*simulator/*"))
-
-
-def _is_bench(test: pytest.Item) -> bool:
-    return not test.nodeid.startswith("tests/")
 
 
 def _is_slow(test: pytest.Item) -> bool:

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import multiprocessing
 import os
+import resource
 import signal
 import tempfile
 import time
@@ -19,7 +20,13 @@ from baikal.tools import cache, sources
 from cocotb_tests.support import runner
 from tests.mutation.journal import Run
 
+_BENCH_MEMORY_BYTES = 4 << 30
+"""A bench may size a list by what faulty hardware tells it."""
 _HASTE = {"COCOTB_MAX_FAILURES": "1", "COCOTB_REWRITE_ASSERTION_FILES": ""}
+
+
+def is_bench(test: pytest.Item) -> bool:
+    return not test.nodeid.startswith("tests/")
 
 
 def version(test: pytest.Item) -> str:
@@ -53,6 +60,8 @@ def run(test: pytest.Item, on: Sequence[str], baseline: Run | None, output: Path
 
 def _child(test: pytest.Item, environment: dict[str, str], output: Path, parent: Connection) -> None:
     os.setsid()
+    if is_bench(test):
+        resource.setrlimit(resource.RLIMIT_DATA, (_BENCH_MEMORY_BYTES, _BENCH_MEMORY_BYTES))
     os.environ.update(environment)
     _elaborate_once(test)
     failed = next((report for report in runtestprotocol(test, log=False) if report.failed), None)
