@@ -4,6 +4,7 @@ A payload is a number, a dict of fields or a list of elements, nested like its l
 its ports' names: `request` for `request_valid`.
 """
 
+import os
 import random
 
 from cocotb.triggers import RisingEdge
@@ -11,6 +12,8 @@ from cocotb_bus.drivers import Driver
 from cocotb_bus.monitors import Monitor
 
 from cocotb_tests.support.bench import cycle, gather, ports, until
+
+_NOISY = "BAIKAL_HITS" not in os.environ  # noise would pass for toggles when coverage is measured
 
 
 class _Pins:
@@ -69,7 +72,7 @@ class StreamDriver(Driver):
         self.cycles.append(cycle())
         self._untaken -= queued
         self._pins.valid.value = 0
-        if self.stall or not self._untaken:
+        if (self.stall or not self._untaken) and _NOISY:
             self._pins.payload.scramble(random)
 
 

@@ -35,7 +35,7 @@ class Device(device.Device):
 
 
 def open_device(config: Config, *, memory_bytes: int) -> Device:
-    """`memory_bytes` of host memory are the card's to use."""
+    """`memory_bytes` of host memory are the card's to use. BAIKAL_CARD_SIMULATOR may name a build to run."""
     if config.cores:
         raise BaikalError(f"{config} has an accelerator slot, which is not supported behind the PCIe block")
     if not importlib.util.find_spec("cocotb"):
@@ -45,7 +45,8 @@ def open_device(config: Config, *, memory_bytes: int) -> Device:
     ours = {name: value for name, value in os.environ.items() if not name.startswith(("COCOTB_", "GPI_"))}
     quiet = {"COCOTB_LOG_LEVEL": "WARNING", "GPI_LOG_LEVEL": "ERROR", "COCOTB_REWRITE_ASSERTION_FILES": ""}
     variables = ours | quiet | cosimulation.environment(f"{__package__}.host", os.devnull)
-    return Device(executable(config), memory_bytes, environment=variables | {"COCOTB_TRUST_INERTIAL_WRITES": "1"})
+    program = Path(os.environ.get("BAIKAL_CARD_SIMULATOR") or executable(config))
+    return Device(program, memory_bytes, environment=variables | {"COCOTB_TRUST_INERTIAL_WRITES": "1"})
 
 
 def executable(config: Config) -> Path:

@@ -30,7 +30,7 @@ def test_the_model_refuses_a_batch():
 
 
 def test_a_chain_refusals_and_a_silent_core_from_python():
-    config = ",core=".join(["tiny", *CORES])
+    config = ",core=".join(["kv260", *CORES])
     program = sys.executable, Path(__file__).with_name("user.py")
     result = baikal("run", "--device", "rtl", "--memory", "random:1", "--config", config, *program, PYTHONPATH=ROOT)
     refused = ["baikalSlotLaunch failed with cudaErrorInvalidValue"] * 7

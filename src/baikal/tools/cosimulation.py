@@ -14,7 +14,13 @@ TOP = "dut"
 
 
 def build(
-    executable: Path, design: Sequence[Path], ports: Iterable[str], *, optimise: int, waves: bool = False
+    executable: Path,
+    design: Sequence[Path],
+    ports: Iterable[str],
+    *,
+    optimise: int,
+    waves: bool = False,
+    options: Sequence[str] = (),
 ) -> None:
     """Only `ports` are reachable from Python, which leaves Verilator free to optimise the rest."""
     visible = executable.with_name("ports.vlt")
@@ -28,7 +34,7 @@ def build(
         optimise=optimise,
         waves=waves,
         vpi=True,
-        options=["--top-module", TOP],
+        options=["--top-module", TOP, *options],
         link=[f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-lcocotbvpi_verilator"],
     )
 

@@ -1,0 +1,42 @@
+"""The tests that run with probes, as regular expressions that match the start of their names."""
+
+import re
+
+NO_BENCHES = r"cocotb_tests/(coverage/|support/|.*test_(\w*proofs?|reference|structure|generators)\.py)"
+
+RUN_ON = {
+    # Beside all the quick benches.
+    "bench": [
+        r"cocotb_tests/pcie/.*\[ultrascale",
+        r"cocotb_tests/pcie/test_requester.py::test_requester_under_load\[raw",
+        r"cocotb_tests/memory/test_(pipe|paging).py::.*\[kv260-",
+        r"cocotb_tests/(monitor/|.*/test_extremes.py)",
+    ],
+    "kv260": [
+        r"tests/programs/test_programs.py::test_output_is_nvidias\[(errors/|language/(recursion|device_assert)).*-rtl",
+        r"tests/lockstep/test_lockstep.py::test_every_configuration\[kv260-random",
+        r"tests/driver/test_faults.py::.*rtl",
+        r"tests/insight/test_(debugger|profiler).py::.*\[kv260",
+        r"tests/cores/test_device.py::test_a_chain",
+    ],
+    "tiny": [r"tests/insight/test_debugger.py::test_(?!finding|the_model)"],
+    "card": [r"tests/sim/pcie/test_card.py::(test_the_window|test_a_refused|.*vector_add)"],
+}
+
+IN_PART = {
+    "cocotb_tests/arithmetic/test_pipe.py::test_pipe": "instruction|segment",
+    "cocotb_tests/pcie/test_requester.py::test_requester_under_load[raw]": "full_ports|full_a_silent",
+    "cocotb_tests/pcie/test_requester.py::test_requester_under_load[ultrascale]": "full_ports",
+}
+"""Benches of which only some cocotb tests run."""
+
+FOLDERS = sorted({"cocotb_tests/"} | {re.match(r"[\w/]+/", name)[0] for names in RUN_ON.values() for name in names})
+"""Where pytest finds them all."""
+
+
+def device_of(test, is_slow):
+    """What the test runs on: a key of `RUN_ON`, or None if it does not contribute."""
+    for device, names in RUN_ON.items():
+        if any(re.match(name, test) for name in names):
+            return device
+    return "bench" if test.startswith("cocotb_tests/") and not (is_slow or re.match(NO_BENCHES, test)) else None
