@@ -48,6 +48,16 @@ async def every_register_keeps_its_own_value(dut, stall):
 
 
 @cocotb.test()
+async def every_bit_can_be_set_and_cleared(dut):
+    await start(dut)
+    host = Registers(dut, "bus")
+    for register in having(Access.READ_WRITE):
+        for value in ((1 << register.bits) - register.alignment, 0):
+            await host.write(register, value)
+            assert pin(dut, register).value == await host.read(register) == value, register.name
+
+
+@cocotb.test()
 async def unassigned_words_are_zero_and_alias_nothing(dut):
     await start(dut)
     host = Registers(dut, "bus")

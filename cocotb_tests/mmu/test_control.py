@@ -10,14 +10,14 @@ from baikal.hdl.mmu import Mmu
 from baikal.hdl.mmu.control import LOGGED_FAULTS
 from cocotb_tests.support import StreamDriver, run_bench, start
 
-TLBS = 2
+TLBS = 3
 
 
 @cocotb.test()
 async def the_log_keeps_the_first_distinct_faults(dut):
     await start(dut)
     tlbs = [StreamDriver(dut, f"tlbs{n}_denied", stall=0.3) for n in range(TLBS)]
-    for pages in (1, 5, 40, 3):
+    for pages in (1, 5, *[40] * 20, 3):
         choices = [random.getrandbits(20) for _ in range(pages)]
         faults = [(random.choice(choices), random.getrandbits(1)) for _ in range(40)]
         for page, write in faults:

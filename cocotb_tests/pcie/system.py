@@ -88,8 +88,8 @@ class System:
         stall_axi(master, self.stall)
         return master
 
-    def card_memory(self, port, mem=None):
-        return axi_ram(self.dut, f"m_axi{port}", size=HOST_BYTES, mem=mem, stall=self.stall)
+    def card_memory(self, port, mem=None, size=HOST_BYTES):
+        return axi_ram(self.dut, f"m_axi{port}", size=size, mem=mem, stall=self.stall)
 
     async def errors(self):
         """Reads and clears them."""
