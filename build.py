@@ -2,7 +2,7 @@
 """Baikal from a checkout.
 
 python3 build.py COMMAND [ARG...]               `baikal COMMAND`, after setting up .venv if need be
-python3 build.py test [--full] [PYTEST_ARG...]  lint, types and tests; --full adds the slow ones
+python3 build.py test [--full] [PYTEST_ARG...]  lint, types and tests; --full adds the slow ones, and coverage
 """
 
 import fcntl
@@ -78,6 +78,9 @@ def test(arguments):
         for name, options in steps.items()
         if subprocess.run([PYTHON, "-P", "-m", *name.split(), *options], cwd=ROOT).returncode
     ]
+    if "--full" in arguments and not rest:
+        coverage = [PYTHON, "-m", "cocotb_tests.coverage", "--fresh", *workers, "--dist=worksteal"]
+        failed += ["coverage"] if subprocess.run(coverage, cwd=ROOT).returncode else []
     if not (failed or rest):
         subprocess.run([*regression, build_hash])  # `bitstream` asks whether this has happened
     return f"build.py: {' and '.join(failed)} failed" if failed else 0

@@ -98,3 +98,9 @@ def test_test_runs_every_step_though_one_fails(checkout, full):
 def test_only_a_whole_passing_suite_counts_as_the_regression(checkout, arguments, failing, is_recorded):
     checkout.run("test", *arguments, failing=failing)
     assert ("regression" in checkout.calls()[-1]) == is_recorded
+
+
+@pytest.mark.parametrize(("arguments", "is_judged"), [(["--full"], True), ([], False), (["--full", "-k", "x"], False)])
+def test_the_whole_full_suite_fails_for_want_of_coverage(checkout, arguments, is_judged):
+    output, status = checkout.run("test", *arguments, failing="cocotb_tests.coverage --fresh")
+    assert (output.endswith("build.py: coverage failed\n"), status) == (is_judged, is_judged)

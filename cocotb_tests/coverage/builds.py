@@ -40,9 +40,9 @@ def bench(component, optimise):
 
 
 @functools.cache
-def core(config):
+def core():
     def make():
-        traced = design.core(config, trace=True)
+        traced = design.core(trace=True)
 
         def compile_(executable, files):
             executable.with_name("trace_events.h").write_text(trace.recorder(traced))
@@ -51,7 +51,7 @@ def core(config):
 
         return _build(traced, compile_, [simulator.HARNESS, Path(trace.__file__)])
 
-    return _remembered(f"{config.name} core", make, simulator.HARNESS, *cores.files(config))
+    return _remembered("core", make, simulator.HARNESS, *cores.files(design.CONFIG))
 
 
 @functools.cache

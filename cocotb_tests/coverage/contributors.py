@@ -2,30 +2,28 @@
 
 import re
 
-NO_BENCHES = r"cocotb_tests/(coverage/|support/|.*test_(\w*proofs?|reference|structure|generators)\.py)"
+LEFT_OUT = r"cocotb_tests/(coverage/|support/|test_core|.*test_(\w*proofs?|reference|structure|generators)\.py)"
+"""What is no bench of hdl/, and the bench of the whole core, for which the simulator is quicker."""
 
 RUN_ON = {
     # Beside all the quick benches.
     "bench": [
-        r"cocotb_tests/pcie/.*\[ultrascale",
-        r"cocotb_tests/pcie/test_requester.py::test_requester_under_load\[raw",
-        r"cocotb_tests/memory/test_(pipe|paging).py::.*\[kv260-",
+        r"cocotb_tests/pcie/",
         r"cocotb_tests/(monitor/|.*/test_extremes.py)",
     ],
-    "kv260": [
-        r"tests/programs/test_programs.py::test_output_is_nvidias\[(errors/|language/(recursion|device_assert)).*-rtl",
+    "core": [
+        r"tests/programs/test_programs.py::test_output_is_nvidias\[(errors/trap|language/recursion)-rtl",
         r"tests/lockstep/test_lockstep.py::test_every_configuration\[kv260-random",
-        r"tests/driver/test_faults.py::.*rtl",
+        r"tests/insight/test_debugger.py::test_(diverged|stepi|a_)",
         r"tests/insight/test_(debugger|profiler).py::.*\[kv260",
         r"tests/cores/test_device.py::test_a_chain",
     ],
-    "tiny": [r"tests/insight/test_debugger.py::test_(?!finding|the_model)"],
     "card": [r"tests/sim/pcie/test_card.py::(test_the_window|test_a_refused|.*vector_add)"],
 }
 
 IN_PART = {
     "cocotb_tests/arithmetic/test_pipe.py::test_pipe": "instruction|segment",
-    "cocotb_tests/pcie/test_requester.py::test_requester_under_load[raw]": "full_ports|full_a_silent",
+    "cocotb_tests/pcie/test_requester.py::test_requester_under_load[raw]": "full_ports",
     "cocotb_tests/pcie/test_requester.py::test_requester_under_load[ultrascale]": "full_ports",
 }
 """Benches of which only some cocotb tests run."""
@@ -39,4 +37,4 @@ def device_of(test, is_slow):
     for device, names in RUN_ON.items():
         if any(re.match(name, test) for name in names):
             return device
-    return "bench" if test.startswith("cocotb_tests/") and not (is_slow or re.match(NO_BENCHES, test)) else None
+    return "bench" if test.startswith("cocotb_tests/") and not (is_slow or re.match(LEFT_OUT, test)) else None

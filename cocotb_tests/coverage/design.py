@@ -16,8 +16,8 @@ from cocotb_tests.slot.bench import CORES
 CONFIG = Config.parse(",core=".join(["kv260", *CORES]))
 
 
-def core(config, trace=False):
-    return Core(config, trace=trace, cores=cores.load_all(config))
+def core(trace=False):
+    return Core(CONFIG, trace=trace, cores=cores.load_all(CONFIG))
 
 
 def card():
@@ -28,7 +28,7 @@ def denominator():
     """A dict from each point to the mask of its bits that can change. A choice has one bit."""
 
     def save(folder):
-        designs = core(CONFIG), Endpoint(RawLink(pcie.Identity())), Endpoint(UltraScaleLink())
+        designs = core(), Endpoint(RawLink(pcie.Identity())), Endpoint(UltraScaleLink())
         (folder / "points.pickle").write_bytes(pickle.dumps(changeable(*designs)))
 
     key = [str(sources.build_hash()), *map(Path, (__file__, constants.__file__, points.__file__))]

@@ -5,16 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from baikal.arch.config import PRESETS
-from cocotb_tests.coverage import builds, contributors, design
+from cocotb_tests.coverage import builds, contributors
 from cocotb_tests.coverage.records import Store
 from cocotb_tests.support import runner
 
-_SIMULATORS = {
-    "kv260": ("BAIKAL_SIMULATOR", lambda: builds.core(design.CONFIG)),
-    "tiny": ("BAIKAL_SIMULATOR", lambda: builds.core(PRESETS["tiny"])),
-    "card": ("BAIKAL_CARD_SIMULATOR", builds.card),
-}
+_SIMULATORS = {"core": ("BAIKAL_SIMULATOR", builds.core), "card": ("BAIKAL_CARD_SIMULATOR", builds.card)}
 
 
 def pytest_addoption(parser):
@@ -32,6 +27,7 @@ def _device_of(item):
 class Recorder:
     def __init__(self, store, blocks):
         self._store, self._blocks = store, blocks
+        self._build, self._failed = None, False
 
     def pytest_collection_modifyitems(self, items):
         items[:] = [item for item in items if self._is_wanted(item)]

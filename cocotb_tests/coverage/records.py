@@ -6,6 +6,7 @@ watch and the digests of the sources that it was last made from.
 
 import functools
 import json
+import os
 import pickle
 import shutil
 from collections import defaultdict
@@ -100,8 +101,10 @@ class Store:
         return dict(found)
 
     def _write(self, name, data):
+        """Other workers may be reading it."""
         self._folder.mkdir(parents=True, exist_ok=True)
-        (self._folder / name).write_bytes(data)
+        (draft := self._folder / f"{os.getpid()}.draft").write_bytes(data)
+        draft.replace(self._folder / name)
 
 
 def _file_name(test):

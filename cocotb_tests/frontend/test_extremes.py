@@ -132,7 +132,9 @@ async def every_engine_names_a_late_command_by_its_whole_ticket(dut):
     host.memory.put(FREE, Timestamp(flags=Flag.QUIET, after=0).pack() * 500)
     sm.capacity, dma.latency = CONFIG.kernels, 100
     for queue, earlier in ((QUEUES - 1, 2), (0, 0)):
-        await host.run(*[List(address=FREE, count=500, flags=Flag.QUIET)] * earlier, *[MARK] * 7 * (earlier + 1), queue=queue)
+        await host.run(
+            *[List(address=FREE, count=500, flags=Flag.QUIET)] * earlier, *[MARK] * 7 * (earlier + 1), queue=queue
+        )
 
         sm.frozen = True
         launches = [kernel(code=n << 8, after=0, priority=2 * (n == CONFIG.kernels - 1)) for n in range(CONFIG.kernels)]

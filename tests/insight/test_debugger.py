@@ -63,7 +63,7 @@ def test_breakpoints_by_kernel_source_line_and_ptx_line():
 
 def test_diverged_threads_have_their_own_program_counters_and_registers():
     script = f"tbreak {line_of('after')} if threadIdx.x == 5; run; info lanes; info locals; info registers; c"
-    result = debug(script, THREADS, "diverge")
+    result = debug(script, THREADS, "diverge", config="kv260")
     assert re.search(rf"0xaaaaaaaa +active +\d+ +threads.cu:{line_of('after')}\n", result.stdout)
     assert re.search(r"0x55555555 +diverged +\d+ +threads.cu:1[6-7]\n", result.stdout)
     assert re.search(r"^%r\d+ = 15$", result.stdout, re.MULTILINE)
@@ -81,20 +81,21 @@ def test_stepping_follows_one_thread(move, enters):
 
 
 def test_stepi_moves_one_warp_by_one_instruction():
-    result = debug("tbreak diverge; run; stepi; p $pc; stepi 2; p $pc; warp 1; p $pc; c", THREADS, "diverge")
+    script = "tbreak diverge; run; stepi; p $pc; stepi 2; p $pc; warp 9; p $pc; c"  # slots 0 to 7 are the reserve
+    result = debug(script, THREADS, "diverge", config="kv260")
     assert values(result) == ["1", "3", "0"]
     assert "cudaSuccess 105" in result.stdout
 
 
 def test_a_halted_warp_stays_behind():
-    script = f"tbreak diverge; run; halt; tbreak {line_of('after')}; continue; info warps; warp 0; resume; continue"
-    result = debug(script, THREADS, "diverge")
-    assert re.search(r"^ +0 +0 .* 0 +the debugger .*\n\* +0 +1 .*0xaaaaaaaa", result.stdout, re.MULTILINE)
+    script = f"tbreak diverge; run; halt; tbreak {line_of('after')}; continue; info warps; warp 8; resume; continue"
+    result = debug(script, THREADS, "diverge", config="kv260")
+    assert re.search(r"^ +0 +8 .* 0 +the debugger .*\n\* +0 +9 .*0xaaaaaaaa", result.stdout, re.MULTILINE)
     assert "cudaSuccess 105" in result.stdout
 
 
 def test_a_fault_in_shared_memory_and_an_error_that_ends_the_script():
-    result = debug("run; x/4dw @shared 0; x/2dw @shared 124; print 1", THREADS, "overrun", status=1)
+    result = debug("run; x/4dw @shared 0; x/2dw @shared 124; print 1", THREADS, "overrun", config="kv260", status=1)
     assert "Fault SHARED_RANGE, overrun(int*, int), block (0, 0, 0), thread (30, 0, 0)" in result.stdout
     assert re.search(r"0x0: +100 +101 +7 +7\n", result.stdout)
     assert messages(result)[-1].endswith("cannot access 0x80: there are 128 bytes of shared memory")
@@ -102,7 +103,7 @@ def test_a_fault_in_shared_memory_and_an_error_that_ends_the_script():
 
 
 def test_a_deadlock_shows_what_each_warp_waits_for():
-    result = debug("run; info threads; continue", THREADS, "deadlock")
+    result = debug("run; info threads; continue", THREADS, "deadlock", config="kv260")
     assert re.search(r"a barrier +threads.cu:\d+ in deadlock", result.stdout)
     assert "cudaErrorLaunchFailure" in result.stdout
 
