@@ -126,14 +126,15 @@ async def every_bit_of_a_lists_length_counts(dut):
 
 @cocotb.test()
 async def every_engine_names_a_late_command_by_its_whole_ticket(dut):
+    """The numbers lie just below 2,048 in the first round, and just above 0 in the second."""
     host, sm, dma = await begin(dut)
     batches = StreamMonitor(dut, "accelerators_batch")
     ends, slot_faults = (StreamDriver(dut, f"accelerators_{name}") for name in ("end", "fault"))
-    host.memory.put(FREE, Timestamp(flags=Flag.QUIET, after=0).pack() * 500)
+    host.memory.put(FREE, Timestamp(flags=Flag.QUIET, after=0).pack() * 497)
     sm.capacity, dma.latency = CONFIG.kernels, 100
-    for queue, earlier in ((QUEUES - 1, 2), (0, 0)):
+    for queue, earlier in ((QUEUES - 1, 4), (0, 0)):
         await host.run(
-            *[List(address=FREE, count=500, flags=Flag.QUIET)] * earlier, *[MARK] * 7 * (earlier + 1), queue=queue
+            *[List(address=FREE, count=497, flags=Flag.QUIET)] * earlier, *[MARK] * 7 * (earlier + 1), queue=queue
         )
 
         sm.frozen = True
