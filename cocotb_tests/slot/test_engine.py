@@ -79,8 +79,8 @@ async def every_route_writes_its_results_and_nothing_else(dut):
     bench = await Bench().begin(dut)
     for events in parameters().sizes:
         for first, last in ((0, 0), (1, 1), (0, 1)):
+            bench.clocks.change()  # not afterwards: cocotb never stops a clock that is started as its test ends
             await bench.run(first, last, events)
-            bench.clocks.change()
     assert not bench.faults.items
 
 

@@ -56,7 +56,7 @@ def leave(warp):
 @cocotb.parametrize(stall=[0, 0.6])
 async def the_last_warp_of_a_block_wakes_it(dut, stall):
     bench = await begin(dut, stall)
-    for barrier in (0, 0, 15, 3):
+    for barrier in (0, *range(16)):
         order = random.sample(range(CONFIG.warps), CONFIG.warps)
         last = {0xF << warp // BLOCK_WARPS * BLOCK_WARPS: place for place, warp in enumerate(order)}
         assert await bench.play(wait(warp, barrier) for warp in order) == sorted((p, m) for m, p in last.items())

@@ -138,5 +138,19 @@ async def an_impossible_block_is_reported(dut, shape):
     assert (reports.items, rooms.items) == ([2], [])
 
 
+@cocotb.test()
+@cocotb.parametrize(threads=[300, 1025])
+async def a_wish_may_be_withdrawn_in_any_cycle(dut, threads):
+    await start(dut)
+    bench = Bench(dut)
+    await bench.set_up(0, Shape(threads, 50, 5000))
+    await bench.set_up(1, Shape(40, 7, 300, URGENT))
+    for cycles in range(1, 12):
+        dut.wanted_valid.value, dut.wanted_payload.value = 1, 0
+        await ClockCycles(dut.clk, cycles)
+        assert await bench.place(1) < 20
+        await bench.end_any()
+
+
 def test_launcher():
     run_bench(Launcher(CONFIG), __file__)
