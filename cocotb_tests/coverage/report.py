@@ -22,7 +22,7 @@ class Tally:
         return 1000 * self.covered // counted / 10 if counted else 100.0
 
     def cells(self):
-        percents = [f"{self.percent(waivers=waivers):.1f}%" for waivers in (False, True)]
+        percents = [f"{self.percent(waivers=waivers):.1f}%" if self.total else "" for waivers in (False, True)]
         return [f"{self.total:,}", percents[0], f"{self.waived:,}", percents[1]]
 
 
@@ -48,7 +48,9 @@ class Report:
         return [f"the waiver for {waiver} also names {count} that are covered" for waiver, count in self.wide_waivers]
 
     def table(self):
-        rows = [["Block", *(head for kind in ("Lines", "Bits") for head in (kind, "Covered", "Waived", "Then"))]]
+        rows = [
+            ["Block", *(head for kind in ("Lines", "Toggles") for head in (kind, "Covered", "Waived", "With waivers"))]
+        ]
         rows += [
             [block, *kinds["lines"].cells(), *kinds["toggles"].cells()] for block, kinds in sorted(self.tallies.items())
         ]

@@ -130,12 +130,11 @@ async def every_engine_names_a_late_command_by_its_whole_ticket(dut):
     host, sm, dma = await begin(dut)
     batches = StreamMonitor(dut, "accelerators_batch")
     ends, slot_faults = (StreamDriver(dut, f"accelerators_{name}") for name in ("end", "fault"))
-    host.memory.put(FREE, Timestamp(flags=Flag.QUIET, after=0).pack() * 497)
+    host.memory.put(FREE, Timestamp(flags=Flag.QUIET, after=0).pack() * 504)
     sm.capacity, dma.latency = CONFIG.kernels, 100
-    for queue, earlier in ((QUEUES - 1, 4), (0, 0)):
-        await host.run(
-            *[List(address=FREE, count=497, flags=Flag.QUIET)] * earlier, *[MARK] * 7 * (earlier + 1), queue=queue
-        )
+    for queue, lists in ((QUEUES - 1, 4), (0, 0)):
+        for _ in range(lists):
+            await host.run(List(address=FREE, count=504, flags=Flag.QUIET), MARK, queue=queue)
 
         sm.frozen = True
         launches = [kernel(code=n << 8, after=0, priority=2 * (n == CONFIG.kernels - 1)) for n in range(CONFIG.kernels)]
