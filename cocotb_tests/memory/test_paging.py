@@ -77,6 +77,28 @@ async def overrun_by_one_byte(dut, size_bytes):
 
 
 @cocotb.test()
+async def an_overrun_names_its_first_thread(dut):
+    sm, _ = await begin(dut, latency=(1, 1))
+    sm.reference.table.map(HEAP_BASE + SMALL, 0, slack=PAGE_BYTES - 64)
+    for thread in THREADS:
+        load = access(Op.LD, Space.GLOBAL, SMALL, stride=0)
+        for later in (thread, random.choice(THREADS[thread:])):
+            load.addresses[later] = HEAP_BASE + SMALL + 64 + later % 16 * 4
+        await sm.run([load])
+        assert sm.faults == sm.expected_faults and (sm.faults[-1].cause, sm.faults[-1].lane) == (Cause.OVERRUN, thread)
+
+
+@cocotb.test()
+async def a_walk_that_fails_is_a_bus_error_and_no_missing_page(dut):
+    sm, dram = await begin(dut, latency=(1, 1))
+    dut.mmu_directory.value = 1 << 30
+    await sm.issue(access(Op.ST, Space.GLOBAL, SMALL))
+    await ClockCycles(dut.clk, 100)
+    assert [(fault.cause, fault.address) for fault in sm.faults] == [(Cause.BUS_ERROR, HEAP_BASE + SMALL)]
+    assert not dram.writes
+
+
+@cocotb.test()
 async def pages_move_under_traffic(dut):
     """Counters are added to while their pages move and their old frames are spoiled. No addition may be lost."""
     sm, dram = await begin(dut, stall=0.1, latency=(1, 100))

@@ -88,6 +88,18 @@ async def a_bus_error_stops_the_batch_and_the_next_is_sound(dut, half):
     await bench.run(0, 1, 3)
 
 
+@cocotb.test()
+@cocotb.parametrize(slot=[0, 1])
+async def a_core_without_a_clock_is_named_when_its_time_is_up(dut, slot):
+    bench = await Bench().begin(dut)
+    await bench.run(0, 1, 1)
+    bench.clocks.stop()
+    await bench.batches.send(bench.plan(slot, slot, 1)[0] | {"timeout_cycles": 5000})
+    (fault,) = await bench.faults.take(1)
+    assert (fault.cause, fault.address) == (Cause.SLOT_TIMEOUT, slot)
+    assert 5000 < bench.faults.cycles[0] - bench.batches.cycles[-1] < 5200
+
+
 @pytest.mark.full
 def test_extremes():
     run_bench(SlotEngine([cores.load(name) for name in CORES]), __file__, tests=r"extremes\.")
