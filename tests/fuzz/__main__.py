@@ -4,6 +4,7 @@ It stops at the first exception, at an input that takes too long, or when memory
 """
 
 import argparse
+import os
 import random
 import resource
 import sys
@@ -29,6 +30,7 @@ def main():
     parser.add_argument("--replay", type=Path, metavar="FILE", help="only run this input")
     args = parser.parse_args()
 
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy's buffers for many cores would count against the limit
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
     if args.replay:
         print("accepted" if targets.load(args.target).accepts(args.replay.read_bytes()) else "refused")

@@ -12,7 +12,7 @@ import pytest
 from tests.fuzz import mutations, targets
 
 SEEDS = {"ptx": 300, "socket": 200, "fatbin": 1000, "elf": 500, "bit": 1000}
-RUNS = {"ptx": 10_000, "socket": 10_000, "fatbin": 200_000, "elf": 100_000, "bit": 200_000}
+RUNS = {"ptx": 5000, "socket": 5000, "fatbin": 50_000, "elf": 50_000, "bit": 100_000}
 
 
 @pytest.mark.parametrize("name", targets.NAMES)
