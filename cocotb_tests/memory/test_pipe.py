@@ -12,7 +12,8 @@ from baikal.arch.isa import Op
 from baikal.arch.modifiers import Atomic, Shuffle, Size, Space
 from baikal.arch.window import HEAP_BASE, LOCAL_BASE, SHARED_BASE
 from baikal.hdl.memory import MemoryPipe
-from baikal.hdl.memory.layouts import LINE_BYTES
+from baikal.hdl.memory.layouts import LINE_BYTES, PIECES, Geometry
+from baikal.hdl.memory.parts import LUT_RAM_DEPTH
 from cocotb_tests.memory.bench import SHAPES, access, begin
 from cocotb_tests.memory.programs import HEAP_BYTES, random_instruction
 from cocotb_tests.memory.reference import LOCAL_BYTES, SHARED_BYTES, THREADS, Instruction
@@ -59,7 +60,9 @@ async def latencies(dut):
         (record,) = await sm.run([instruction])
         measured[name] = record.ended - record.began
     measured["verdict"] = record.judged - record.began
-    assert measured == {"shared": 16 + beats, "miss": 102 + 2 * beats, "hit": 27 + 2 * beats, "verdict": 10 + beats}
+    buffered = 1 if Geometry(parameters().config).port_lines * PIECES <= LUT_RAM_DEPTH else 2
+    miss = 100 + buffered + 2 * beats
+    assert measured == {"shared": 16 + beats, "miss": miss, "hit": 27 + 2 * beats, "verdict": 10 + beats}
 
 
 @cocotb.test()

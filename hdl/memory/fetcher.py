@@ -43,8 +43,8 @@ class Fetcher(wiring.Component):
         m.d.comb += self.filled.eq(completions.count)
         target = data.StructLayout({"line": LINE_BITS, "slot": range(geometry.cache_lines)})
         answer = data.StructLayout({"data": 8 * axi.DATA_BYTES, "failed": 1})
-        targets = [Queue(target, geometry.window) for _ in self.ports]
-        answers = [Queue(answer, geometry.window * PIECES) for _ in self.ports]
+        targets = [Queue(target, geometry.port_lines) for _ in self.ports]
+        answers = [Queue(answer, geometry.port_lines * PIECES) for _ in self.ports]
         for number, port in enumerate(self.ports):
             m.submodules[f"targets{number}"], m.submodules[f"answers{number}"] = targets[number], answers[number]
             m.d.comb += [
@@ -52,27 +52,30 @@ class Fetcher(wiring.Component):
                 answers[number].i.p.eq(Cat(port.r.p.data, port.r.p.resp != axi.Response.OKAY)),
                 port.r.ready.eq(1),
             ]
-        self._request(m, completions, [queue.i for queue in targets])
+        self._request(m, completions, targets)
         self._fill(m, completions, [queue.o for queue in targets], [queue.o for queue in answers])
         return m
 
-    def _request(self, m: Module, completions: Completions, targets: list[Any]) -> None:
+    def _request(self, m: Module, completions: Completions, queues: list[Queue]) -> None:
         m.submodules.waiting = waiting = Queue(self.i.p.shape(), self._geometry.window)
         connect(m, flipped(self.i), waiting.i)
         fetch, requested = waiting.o.p, Signal(COUNT_BITS)
         chosen = wire(m, port_of(fetch.line), "chosen")
+        free = [port.ar.ready | ~port.ar.valid for port in self.ports]
+        if self._geometry.port_lines < self._geometry.window:
+            free = [each & (queue.level != self._geometry.port_lines) for each, queue in zip(free, queues, strict=True)]
         m.d.comb += [
             waiting.o.ready.eq(
                 (~fetch.waits | reached(self.landed, fetch.stores))
                 & (since(requested, self.filled) < self._geometry.config.misses)
-                & select(chosen, [port.ar.ready | ~port.ar.valid for port in self.ports])
+                & select(chosen, free)
             ),
             completions.began.valid.eq(taken(waiting.o)),
             completions.began.p.eq(chosen),
         ]
         with m.If(taken(waiting.o)):
             m.d.sync += requested.eq(requested + 1)
-        for number, (port, target) in enumerate(zip(self.ports, targets, strict=True)):
+        for number, (port, target) in enumerate(zip(self.ports, (queue.i for queue in queues), strict=True)):
             line, priority = register(LINE_BITS, f"line{number}"), register(layouts.Priority, f"priority{number}")
             m.d.comb += [
                 target.valid.eq(taken(waiting.o) & (chosen == number)),

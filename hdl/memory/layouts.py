@@ -62,6 +62,16 @@ class Geometry:
         return max(self.lanes, min(self.config.misses, self.cache_lines // 2))
 
     @property
+    def port_lines(self) -> int:
+        """Lines that one port may be fetching. Ports that outnumber the groups of banks share the window."""
+        return min(self.window, max(2, self.window * self.groups // MEMORY_PORTS))
+
+    @property
+    def port_pieces(self) -> int:
+        """Pieces of the store buffer that may wait at one port."""
+        return min(128, self.port_lines * PIECES)
+
+    @property
     def region_lines(self) -> int:
         """The banks hold shared memory from line 0 and the L1 from this line."""
         return max(self.config.shared_bytes // LINE_BYTES, self.cache_lines, STORE_LINES)

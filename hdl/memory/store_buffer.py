@@ -31,7 +31,6 @@ from baikal.hdl.ram import Ram
 from baikal.hdl.streams import delayed, flow, taken, wire
 
 _OPEN_BURSTS = 16
-_BUFFERED_PIECES = 128
 _READ_LATENCY = 3
 
 
@@ -49,7 +48,8 @@ class _Burst(data.Struct):
 class _Port(wiring.Component):
     """The bursts of one port. It asks for pieces, which come `_READ_LATENCY` cycles after their grant."""
 
-    def __init__(self) -> None:
+    def __init__(self, pieces: int) -> None:
+        self._pieces = pieces
         super().__init__(
             {
                 "i": In(flow(data.StructLayout({"burst": _Burst, "line": LINE_BITS, "priority": layouts.Priority}))),
@@ -69,7 +69,7 @@ class _Port(wiring.Component):
         m.submodules.bursts = bursts = Queue(_Burst, _OPEN_BURSTS)
         m.submodules.addresses = addresses = Queue(bus.aw.p.shape(), _OPEN_BURSTS)
         m.submodules.unanswered = unanswered = Queue(LINE_BITS, _OPEN_BURSTS)
-        m.submodules.beats = beats = Queue(bus.w.p.shape(), _BUFFERED_PIECES)
+        m.submodules.beats = beats = Queue(bus.w.p.shape(), self._pieces)
         wiring.connect(m, addresses.o, wiring.flipped(bus.aw))
         wiring.connect(m, beats.o, wiring.flipped(bus.w))
         m.d.comb += [queue.i.valid.eq(self.i.valid) for queue in (bursts, addresses, unanswered)]
@@ -90,7 +90,7 @@ class _Port(wiring.Component):
         last = wire(m, piece == burst.last, "last")
         with m.If(self.granted):
             m.d.sync += sent.eq(Mux(last, 0, sent + 1))
-        roomy = delayed(m, beats.level < _BUFFERED_PIECES - 2 * _READ_LATENCY, "roomy")
+        roomy = delayed(m, beats.level < self._pieces - 2 * _READ_LATENCY, "roomy")
         m.d.comb += [
             self.wants.eq(bursts.o.valid & roomy),
             self.address.eq(Cat(piece, burst.slot)),
@@ -121,7 +121,7 @@ class StoreBuffer(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        ports = [_Port() for _ in self.ports]
+        ports = [_Port(self._geometry.port_pieces) for _ in self.ports]
         for number, (port, outer) in enumerate(zip(ports, self.ports, strict=True)):
             m.submodules[f"port{number}"] = port
             wiring.connect(m, port.bus, wiring.flipped(outer))
