@@ -127,7 +127,7 @@ async def polling_sees_the_host(dut):
     (first,) = await sm.run([poll])
     contents[0] = 7
     while (last := (await sm.run([poll]))[0]).results[0, 0] != 7:
-        assert last.began - first.began < TERM_CYCLES
+        assert last.began - first.ended < TERM_CYCLES  # the term begins after the first poll's walk of the page table
     assert contents[0] == 7
 
 
