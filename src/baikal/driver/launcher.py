@@ -21,6 +21,7 @@ from baikal.driver.services import MAX_LOCAL_BYTES, Services
 from baikal.driver.streams import Streams
 from baikal.driver.work import Action, Operation
 
+_VECTOR_BYTES = 16
 _WORKSPACE = struct.pack("<2I", 8, 0)
 """What `grid.sync()` expects: its own size, and the barrier's word."""
 
@@ -76,7 +77,6 @@ class Launcher:
             raise
 
         words = constant_words(kernel, facts, symbols, parameters)
-        unused_bytes = kernel.shared_padding_bytes if self._memory.memcheck and not dynamic_bytes else 0
         command = Launch(
             flags=Flag.EXCLUSIVE.value if cooperative else 0,
             code=code,
@@ -86,13 +86,20 @@ class Launcher:
             threads=math.prod(block),
             registers=kernel.registers,
             constant_words=len(words),
-            shared_bytes=kernel.shared_bytes + dynamic_bytes - unused_bytes,
+            shared_bytes=self._reachable_shared_bytes(kernel, dynamic_bytes),
             local_bytes=local_bytes,
             local_base=local_base,
             local_stride=self._local_stride(local_bytes),
         )
         constants, prints = struct.pack(f"<{len(words)}I", *words), PRINTF_SYMBOL in symbols
         return Operation(command, kernel, constants, prints, origin=launching, releases=releases)
+
+    def _reachable_shared_bytes(self, kernel: Kernel, dynamic_bytes: int) -> int:
+        """Beyond this an access faults. NVIDIA's compiler may load three words as an aligned vector of four."""
+        size_bytes = kernel.shared_bytes + dynamic_bytes
+        if self._memory.memcheck:
+            return size_bytes - (0 if dynamic_bytes else kernel.shared_padding_bytes)
+        return size_bytes + -size_bytes % _VECTOR_BYTES
 
     def _check(self, function: Function, grid: Shape, block: Shape, dynamic_bytes: int, cooperative: int) -> Kernel:
         def refuse(why: str, error: Error = Error.INVALID_VALUE) -> CudaError:
