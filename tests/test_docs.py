@@ -56,9 +56,9 @@ def test_links_lead_somewhere(page):
 
 @each_page
 def test_paths_exist(page):
-    paths = re.findall(rf"(?<![\w/.-])(?:{'|'.join(FOLDERS)})/[\w/.-]*\w", page.read_text())
+    paths = re.findall(rf"(?<![\w/.-])(?:{'|'.join(FOLDERS)})/[\w/.*-]*\w", page.read_text())
     named = [path for path in paths if not re.search(r"\b[A-Z]{3,}\b(?<!README)", path)]  # NAME stands for any
-    assert not [path for path in named if not any((root / path).exists() for root in (REPOSITORY, page.parent))]
+    assert not [path for path in named if not any(any(root.glob(path)) for root in (REPOSITORY, page.parent))]
 
 
 def test_every_page_can_be_reached_from_the_readme():
