@@ -16,7 +16,7 @@ from baikal.tools import conda, process
 NAME = kria.NAME
 FILES = (f"{NAME}.bit.bin", f"{NAME}.dtbo", "shell.json", "manifest.json")
 REGISTER_ADDRESS = 0xA000_0000
-DTC = conda.Package("dtc", "1.7.2", ("libgcc", "yaml"))
+DTC = conda.Package("dtc", "1.7.2", ("libfdt", "libgcc", "yaml"))
 
 _BIT_PREAMBLE = bytes.fromhex("0009 0ff00ff00ff00ff000 0001")
 
