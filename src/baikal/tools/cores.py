@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 """From the files that a configuration names to the cores in its slots. Finding the files imports no HDL."""
 
 import json
