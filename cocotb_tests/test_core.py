@@ -130,6 +130,7 @@ async def kernels_of_two_queues_run_together_and_a_third_waits_for_both(dut):
     raiser = commands.ticket(2, 0)
     last = await host.submit(launch(host, ADD, waits=2, first_wait=waiter, second_wait=raiser))
     await ClockCycles(dut.clk, 1200)
+    assert dut.busy.value
     await host.run(launch(host, RAISE_FLAG, code=CODE + 0x200, grid_x=1), queue=2)
     waiter, raiser, last = (host.records[each] for each in (waiter, raiser, last))
     assert waiter.start < raiser.start < waiter.end and 0 < last.start - max(waiter.end, raiser.end) < 50
