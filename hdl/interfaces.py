@@ -13,8 +13,21 @@ SHARED_BITS = 18
 LOCAL_BITS = 20
 SLOT_BITS = 3
 KERNEL_BITS = 3
-ROOM_DELAY = 6
-"""The first beat of a memory request arrives at most this many cycles after the cycle in which `room` allowed it."""
+
+
+def takes_turns(config: Config) -> bool:
+    """Whether the two pipes share one path for operands. With four lanes, a path each would outweigh the lanes."""
+    return config.beats > 4
+
+
+def operand_lag(config: Config) -> int:
+    """The cycles that it costs to read the three operands one after another."""
+    return 2 if takes_turns(config) else 0
+
+
+def room_delay(config: Config) -> int:
+    """The first beat of a memory request arrives at most this many cycles after the one in which `room` allowed it."""
+    return 6 + operand_lag(config)
 
 
 def vector(config: Config) -> data.ArrayLayout:
@@ -181,7 +194,7 @@ def memory_pipe(config: Config) -> wiring.Signature:
     return wiring.Signature(
         {
             "request": Out(flow(request)),
-            # Level: a part may be issued. See ROOM_DELAY.
+            # Level: a part may be issued. See `room_delay`.
             "room": In(1),
             # Exactly one for each `fence`, and for each `ld`, `st` and `atom` whose space is not SHARED; the warp waits
             # for it. A parked instruction has had no effect and gets no write. Faults other than UNMAPPED need none.

@@ -9,7 +9,7 @@ import cocotb
 from cocotb.triggers import RisingEdge
 
 from baikal.arch.faults import Cause
-from baikal.hdl.interfaces import ROOM_DELAY, SLOT_BITS
+from baikal.hdl.interfaces import SLOT_BITS, room_delay
 from cocotb_tests.memory.reference import WORD, FaultError, Instruction
 from cocotb_tests.support import StreamMonitor, cycle, until
 
@@ -80,7 +80,7 @@ class Sm:
             if not self.pin("room").value:
                 await until(self._dut, lambda: self.pin("room").value, timeout=100_000)
             for beat in range(self._config.beats):
-                self._wire.append((cycle() + ROOM_DELAY, issued, encoded, part, beat))
+                self._wire.append((cycle() + room_delay(self._config), issued, encoded, part, beat))
                 await edge
         return issued
 

@@ -12,7 +12,7 @@ from amaranth.lib.wiring import In, Out
 
 from baikal.arch.isa import Op
 from baikal.arch.modifiers import Access, Exchange, Fence, Size, Space
-from baikal.hdl.interfaces import ROOM_DELAY, memory_pipe
+from baikal.hdl.interfaces import memory_pipe, room_delay
 from baikal.hdl.memory import address, layouts
 from baikal.hdl.memory.address import Address
 from baikal.hdl.memory.layouts import COUNT_BITS, OFFSET_BITS, Geometry, Kind, size_mask
@@ -113,9 +113,9 @@ class Intake(wiring.Component):
 
     def _keep_operands(self, m: Module, command: Any) -> None:
         """Each queue has a ring of slots, and an instruction with data takes one."""
-        request, slots = self.i.p, self._geometry.operand_slots
+        request, config, slots = self.i.p, self._geometry.config, self._geometry.operand_slots
         keeps = wire(m, self.i.valid & has_operands(command.kind), "keeps")
-        on_their_way = (ROOM_DELAY + 1) // self._geometry.config.beats + 2
+        on_their_way = (room_delay(config) + 1) // config.beats + 2
         next_slots, roomy = [], []
         for far, name in enumerate(("near", "far")):
             taken, freed = (Signal(range(2 * slots), name=f"{name}_{count}") for count in ("taken", "freed"))

@@ -18,7 +18,7 @@ from amaranth.lib.wiring import In, Out, connect, flipped
 from baikal.arch.config import Config
 from baikal.arch.faults import Cause
 from baikal.hdl import axi
-from baikal.hdl.interfaces import ROOM_DELAY, memory_pipe, memory_ports
+from baikal.hdl.interfaces import memory_pipe, memory_ports, room_delay
 from baikal.hdl.memory import layouts
 from baikal.hdl.memory.atomic_unit import atomic_port
 from baikal.hdl.memory.coalescer import Coalescer
@@ -87,7 +87,7 @@ class MemoryPipe(wiring.Component):
         for far, queue in enumerate((parts.near, parts.far)):
             m.d.comb += [queue.i.valid.eq(intake.o.valid & (intake.o.p.command.far == far)), queue.i.p.eq(intake.o.p)]
         connect(m, intake.lookup, parts.lookups.i)
-        most = geometry.queue_beats - (ROOM_DELAY + geometry.config.beats + Intake.LATENCY + 2)
+        most = geometry.queue_beats - (room_delay(geometry.config) + geometry.config.beats + Intake.LATENCY + 2)
         roomy = Cat(queue.level < most for queue in (parts.near, parts.far, parts.lookups))
         m.d.sync += sm.room.eq(intake.room & roomy.all())
 

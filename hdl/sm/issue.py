@@ -1,8 +1,8 @@
 """Keeps each warp's decoded instruction, and issues one part of one instruction in every cycle.
 
 Each pipe picks a ready warp of its own: by priority, and fairly within one. A part keeps its pipe busy for
-`config.beats` cycles, so with 16 lanes or fewer both pipes can be kept full. An instruction that the memory pipe parks
-stays in the buffer to be issued again.
+`config.beats` cycles, so with 8 or 16 lanes both pipes can be kept full. Where they take turns, it keeps both busy. An
+instruction that the memory pipe parks stays in the buffer to be issued again.
 """
 
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from baikal.arch.config import PRIORITIES, Config
-from baikal.hdl.interfaces import SLOT_BITS, memory_verdict
+from baikal.hdl.interfaces import SLOT_BITS, memory_verdict, takes_turns
 from baikal.hdl.masks import only
 from baikal.hdl.ram import Ram
 from baikal.hdl.sm import layouts
@@ -33,7 +33,6 @@ class _Candidate:
     valid: Signal
     warp: Signal
     part: Signal
-    wants: Signal
     issues: Signal
     last: Any
     wake: Any
@@ -79,8 +78,8 @@ class Issue(wiring.Component):
         judged = wire(m, only(self.verdict.p.warp, warps, self.verdict.valid), "judged")
         checking, ready, parked = Signal(warps), Signal(warps), Signal(warps)
         for_memory = Signal(warps, reset_less=True)
-        arithmetic = self._candidate(m, "arithmetic", ready & ~for_memory, 1)
-        memory = self._candidate(m, "memory", ready & for_memory, self.memory_room)
+        arithmetic = self._candidate(m, "arithmetic", ready & ~for_memory)
+        memory = self._candidate(m, "memory", ready & for_memory)
         replayed = wire(m, Mux(self.replay, parked, 0), "replayed")
         m.d.sync += [
             for_memory.eq(for_memory & ~entering | Mux(self.i.p.instruction.memory, entering, 0)),
@@ -93,12 +92,7 @@ class Issue(wiring.Component):
         for port, candidate in zip(self.picked, (arithmetic, memory), strict=True):
             m.d.comb += [port.valid.eq(candidate.valid), port.p.eq(candidate.warp)]
 
-        memory_went_last = delayed(m, memory.issues, "memory_went_last", reset=True)
-        m.d.comb += [
-            memory.issues.eq(memory.wants & ~(arithmetic.wants & memory_went_last)),
-            arithmetic.issues.eq(arithmetic.wants & ~memory.issues),
-        ]
-        issues = wire(m, arithmetic.wants | memory.wants, "issues")
+        issues = self._arbitrate(m, arithmetic, memory)
         warp = wire(m, Mux(memory.issues, memory.warp, arithmetic.warp), "warp")
         part = wire(m, Mux(memory.issues, memory.part, arithmetic.part), "part")
         last = Mux(memory.issues, memory.last, arithmetic.last)
@@ -107,12 +101,39 @@ class Issue(wiring.Component):
         self._send(m, warp, part, last, buffer.peek(warp))
         return m
 
-    def _candidate(self, m: Module, pipe: str, ready: Any, room: Any) -> _Candidate:
+    def _arbitrate(self, m: Module, arithmetic: _Candidate, memory: _Candidate) -> Any:
+        """Lets one of the two issue, and returns whether either does."""
+        issues, memory_went_last = Signal(), Signal()
+        if takes_turns(self._config):
+            arithmetic_free = memory_free = self._free(m, "operands", issues)
+            m.d.sync += memory_went_last.eq(Mux(issues, memory.issues, memory_went_last))
+        else:
+            arithmetic_free = self._free(m, "arithmetic", arithmetic.issues)
+            memory_free = self._free(m, "memory", memory.issues)
+            m.d.sync += memory_went_last.eq(memory.issues)
+        arithmetic_wants = wire(m, arithmetic.valid & arithmetic_free, "arithmetic_wants")
+        memory_wants = wire(m, memory.valid & memory_free & self.memory_room, "memory_wants")
+        m.d.comb += [
+            memory.issues.eq(memory_wants & ~(arithmetic_wants & memory_went_last)),
+            arithmetic.issues.eq(arithmetic_wants & ~memory.issues),
+            issues.eq(arithmetic_wants | memory_wants),
+        ]
+        return issues
+
+    def _free(self, m: Module, name: str, issues: Any) -> Any:
+        """Whether the beats of the last part that `issues` announced have passed."""
+        busy_cycles = Signal(range(self._config.beats), name=f"{name}_busy_cycles")
+        with m.If(issues):
+            m.d.sync += busy_cycles.eq(self._config.beats - 1)
+        with m.Elif(busy_cycles != 0):
+            m.d.sync += busy_cycles.eq(busy_cycles - 1)
+        return busy_cycles == 0
+
+    def _candidate(self, m: Module, pipe: str, ready: Any) -> _Candidate:
         m.submodules[f"{pipe}_picker"] = picker = PriorityPicker(self._config.all_warps)
-        valid, wants, issues = (Signal(name=f"{pipe}_{name}") for name in ("valid", "wants", "issues"))
+        valid, issues = Signal(name=f"{pipe}_valid"), Signal(name=f"{pipe}_issues")
         warp = Signal.like(picker.index, name=f"{pipe}_warp", reset_less=True)
         part = Signal(2, name=f"{pipe}_part")
-        busy_cycles = Signal(range(self._config.beats), name=f"{pipe}_busy_cycles")
         # A copy of its own, so that the candidate need not wait for the choice between the pipes to read the buffer.
         endings = Ram(m, f"{pipe}_endings", _Ending, self._config.all_warps)
         endings.write(self.i.valid, self.i.p.warp, Cat(self.i.p.instruction[name] for name, _ in _Ending.as_shape()))
@@ -124,15 +145,12 @@ class Issue(wiring.Component):
             picker.requests.eq(ready),
             *(theirs.eq(ours) for theirs, ours in zip(picker.ranks, self._ranks, strict=True)),
             picker.take.eq(vacant & ~self.halt),
-            wants.eq(valid & (busy_cycles == 0) & room),
         ]
         with m.If(issues):
-            m.d.sync += [busy_cycles.eq(self._config.beats - 1), part.eq(part + 1)]
-        with m.Elif(busy_cycles != 0):
-            m.d.sync += busy_cycles.eq(busy_cycles - 1)
+            m.d.sync += part.eq(part + 1)
         with m.If(vacant):
             m.d.sync += [valid.eq(picker.found & ~self.halt), warp.eq(picker.index), part.eq(0)]
-        return _Candidate(valid, warp, part, wants, issues, last, wake, picker.taken)
+        return _Candidate(valid, warp, part, issues, last, wake, picker.taken)
 
     def _send(self, m: Module, warp: Any, part: Any, last: Any, entry: Any) -> None:
         config, launch = self._config, self.launch.p

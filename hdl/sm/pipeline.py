@@ -22,7 +22,7 @@ from baikal.hdl.monitor.ports import Events, monitor_port
 from baikal.hdl.ram import Ram
 from baikal.hdl.sm.agreement import Agreement
 from baikal.hdl.sm.barriers import Barriers
-from baikal.hdl.sm.collector import Collector
+from baikal.hdl.sm.collector import Collectors
 from baikal.hdl.sm.control import Control
 from baikal.hdl.sm.debugger import Debugger
 from baikal.hdl.sm.decode import Decode
@@ -68,8 +68,7 @@ class Pipeline(wiring.Component):
             "registers": RegisterFile(config),
             "predicates": Predicates(config),
             "uniforms": Uniforms(config, sm_index),
-            "arithmetic_operands": Collector(config),
-            "memory_operands": Collector(config),
+            "collectors": Collectors(config),
             "execute": Execute(config),
             "agreement": Agreement(config),
             "control": Control(config),
@@ -142,13 +141,11 @@ class Pipeline(wiring.Component):
         connect(m, parts.issue.o, parts.debugger.i)
         connect(m, parts.debugger.o, uniforms.i)
         connect(m, flipped(self.control.constant), uniforms.constant)
-        _broadcast(m, parts.registers.banks, parts.arithmetic_operands.banks, parts.memory_operands.banks)
-        m.d.comb += [getattr(parts.registers, name).eq(issued.rows[name]) for name in OPERANDS]
+        _copy(m, parts.registers.rows, parts.debugger.o.valid, issued.rows)
+        connect(m, parts.registers.o, parts.collectors.registers)
         m.d.comb += [predicates.operands[name].eq(issued.instruction.word[name]) for name in READS]
         executing = uniforms.o.p.executing | parts.debugger.lends_lane
-        for_memory = uniforms.o.p.issued.instruction.memory
-        _copy(m, parts.arithmetic_operands.i, uniforms.o.valid & ~for_memory, uniforms.o.p)
-        _copy(m, parts.memory_operands.i, uniforms.o.valid & for_memory, uniforms.o.p, executing=executing)
+        _copy(m, parts.collectors.i, uniforms.o.valid, uniforms.o.p, executing=executing)
         m.d.comb += [
             predicates.warp.eq(issued.tag.warp),
             uniforms.predicates.eq(predicates.values),
@@ -156,7 +153,7 @@ class Pipeline(wiring.Component):
         ]
 
     def _arithmetic(self, m: Module, parts: Any) -> None:
-        _broadcast(m, parts.arithmetic_operands.o, parts.execute.i, parts.agreement.i)
+        _broadcast(m, parts.collectors.arithmetic, parts.execute.i, parts.agreement.i)
         connect(m, parts.execute.register, parts.registers.arithmetic)
         connect(m, parts.execute.predicate, parts.predicates.write)
         connect(m, parts.execute.release, parts.scoreboard.arithmetic_release)
@@ -164,12 +161,12 @@ class Pipeline(wiring.Component):
         connect(m, parts.control.arrival, parts.barriers.i)
 
     def _memory(self, m: Module, parts: Any) -> None:
-        memory, beat, setup = self.memory, parts.memory_operands.o, self.control.kernel
+        memory, beat, setup = self.memory, parts.collectors.memory, self.control.kernel
         part, request = beat.p.part, memory.request.p
         issued, instruction = part.issued, part.issued.instruction
         kernels = Ram(m, "kernels", interfaces.KernelSetup, self._config.kernels)
         kernels.write(setup.valid, setup.p.kernel, setup.p)
-        kernel = delayed(m, kernels.peek(parts.memory_operands.next_kernel), "kernel")
+        kernel = delayed(m, kernels.peek(parts.collectors.next_kernel), "kernel")
         m.d.comb += [
             memory.request.valid.eq(beat.valid),
             request.instruction.op.eq(instruction.word.op),

@@ -1,45 +1,56 @@
-"""The registers of all the warps, in one bank for each beat.
+"""The registers of all the warps, in banks that an instruction visits one a cycle.
 
-Bank `b` holds the threads of beat `b`, and an instruction reads it `b` cycles after bank 0. So instructions issued in
-different cycles never want the same bank at once, and both pipes get three operands in every cycle from three copies
-with one read port each. Writes are skewed alike: the memory pipe writes whichever bank the arithmetic pipe does not.
+Beat `b` lies in bank `b % 4`, and is read `b` cycles after the first. So instructions issued in different cycles
+never want the same bank at once, and both pipes get three operands in every cycle from three copies with one read port
+each. Writes are skewed alike: the memory pipe writes whichever bank the arithmetic pipe does not.
+
+Where the pipes take turns, an instruction has the banks to itself. One copy is then enough: the three operands follow
+each other a cycle apart, twice round the banks.
 """
 
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal
-from amaranth.lib import stream, wiring
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
 
 from baikal.arch.config import Config
-from baikal.hdl.interfaces import vector
+from baikal.hdl.interfaces import operand_lag, takes_turns, vector
+from baikal.hdl.masks import select
 from baikal.hdl.ram import Ram
 from baikal.hdl.sm import layouts
 from baikal.hdl.sm.layouts import OPERANDS
-from baikal.hdl.streams import delayed, flow
+from baikal.hdl.streams import delayed, flow, wire
 
+MAX_BANKS = 4
 LANES_IN_WORD = 2
 """An UltraRAM is 72 bits wide."""
 ULTRA_RAM_ROWS = 2048
 """Shallower files are left to block RAM."""
 
 
-def banks(config: Config) -> wiring.Signature:
-    """What every bank has read for each operand."""
-    return wiring.Signature({operand: Out(vector(config)).array(config.beats) for operand in OPERANDS})
+def operand_reads(config: Config) -> wiring.Signature:
+    """For each operand, what every bank has read; or, where the pipes take turns, only the beat that is due."""
+    ways = 1 if takes_turns(config) else config.beats
+    return wiring.Signature({operand: Out(vector(config)).array(ways) for operand in OPERANDS})
 
 
 class RegisterFile(wiring.Component):
-    """Bank `b` shows the rows `LATENCY + b` cycles after they are asked for, with writes up to two cycles before."""
+    """Beat `b` of `rows` is on `o` `latency + b` cycles later, with writes up to two cycles before it was read.
 
-    LATENCY = 2
+    Where the pipes take turns, `rows` come at least `config.beats` cycles apart.
+    """
 
     def __init__(self, config: Config) -> None:
         self._config = config
+        self._banks = min(config.beats, MAX_BANKS)
+        self._bank_bits = exact_log2(self._banks)
+        self.latency = 2 + operand_lag(config)
         super().__init__(
             {
-                **{operand: In(range(config.all_rows)) for operand in OPERANDS},
-                "banks": Out(banks(config)),
+                "rows": In(flow(data.StructLayout(dict.fromkeys(OPERANDS, range(config.all_rows))))),
+                "o": Out(operand_reads(config)),
                 "arithmetic": In(flow(layouts.register_write(config))),
                 "memory": In(stream.Signature(layouts.register_write(config))),
             }
@@ -47,30 +58,67 @@ class RegisterFile(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.d.comb += self.memory.ready.eq(~self.arithmetic.valid | (self.arithmetic.p.beat != self.memory.p.beat))
-        rows = {operand: getattr(self, operand) for operand in OPERANDS}
-        for bank in range(self._config.beats):
-            if bank:
-                rows = {operand: delayed(m, row, f"{operand}_row{bank}") for operand, row in rows.items()}
-            self._bank(m, bank, rows)
+        arithmetic, memory = self.arithmetic, self.memory
+        m.d.comb += memory.ready.eq(~arithmetic.valid | (self._bank_of(arithmetic) != self._bank_of(memory)))
+        if takes_turns(self._config):
+            self._read_one_copy(m)
+        else:
+            self._read_three_copies(m)
         return m
 
-    def _bank(self, m: Module, bank: int, rows: dict[str, Any]) -> None:
+    def _read_three_copies(self, m: Module) -> None:
+        rows = {operand: self.rows.p[operand] for operand in OPERANDS}
+        for bank in range(self._banks):
+            if bank:
+                rows = {operand: delayed(m, row, f"{operand}_row{bank}") for operand, row in rows.items()}
+            for operand, words in self._bank(m, bank, rows).items():
+                m.d.comb += getattr(self.o, operand)[bank].eq(words)
+
+    def _read_one_copy(self, m: Module) -> None:
+        returning = Signal.like(self.rows.p.a, reset_less=True)
+        address = wire(m, Cat(1, returning), "address0")
+        for place, operand in enumerate(OPERANDS):
+            row = delayed(m, self.rows.p[operand], f"{operand}_row", place)
+            with m.If(delayed(m, self.rows.valid, f"{operand}_starts", place, reset=True)):
+                m.d.comb += address.eq(Cat(0, row))
+        reads = []
+        for bank in range(self._banks):
+            if bank:
+                address = delayed(m, address, f"address{bank}")
+            reads += self._bank(m, bank, {"all": address}).values()
+        m.d.sync += returning.eq(address[1:])
+
+        turn = Signal(self._bank_bits, reset_less=True)
+        m.d.sync += turn.eq(Mux(self.rows.valid, 0, turn + 1))
+        for place, operand in enumerate(OPERANDS):
+            turn = delayed(m, turn, f"{operand}_bank")
+            words = wire(m, select(turn, reads), f"{operand}_read")
+            m.d.comb += getattr(self.o, operand)[0].eq(delayed(m, words, f"{operand}_held", len(OPERANDS) - 1 - place))
+
+    def _bank(self, m: Module, bank: int, addresses: dict[str, Any]) -> dict[str, Any]:
+        """Adds a copy of the bank for each of `addresses`. Returns the words that were there two cycles ago."""
         config, arithmetic, memory = self._config, self.arithmetic, self.memory
-        contested = Signal(name=f"arithmetic_writes{bank}")
-        m.d.comb += contested.eq(arithmetic.valid & (arithmetic.p.beat == bank))
-        memory_mask = Mux(memory.valid & (memory.p.beat == bank), memory.p.mask, 0)
+        contested = wire(m, arithmetic.valid & (self._bank_of(arithmetic) == bank), f"arithmetic_writes{bank}")
+        memory_mask = Mux(memory.valid & (self._bank_of(memory) == bank), memory.p.mask, 0)
         mask = delayed(m, Mux(contested, arithmetic.p.mask, memory_mask), f"write_mask{bank}")
-        row = delayed(m, Mux(contested, arithmetic.p.row, memory.p.row), f"write_row{bank}")
+        target = delayed(m, Mux(contested, self._address_of(arithmetic), self._address_of(memory)), f"target{bank}")
+        depth = config.all_rows * config.beats // self._banks
         style = "ultra" if config.all_rows >= ULTRA_RAM_ROWS else None
 
+        words: dict[str, list[Any]] = {copy: [] for copy in addresses}
         for first in range(0, config.lanes, LANES_IN_WORD):
             lanes = range(first, first + LANES_IN_WORD)
             ours, theirs = (Cat(port.p.data[lane] for lane in lanes) for port in (arithmetic, memory))
             value = delayed(m, Mux(contested, ours, theirs), f"write_data{bank}_{first}")
-            for operand in OPERANDS:
-                name = f"{operand}{bank}_{first}"
-                ram = Ram(m, name, len(value), config.all_rows, style=style)
-                ram.write(mask[lanes.start : lanes.stop], row, value, granularity=32)
-                output = getattr(self.banks, operand)[bank]
-                m.d.comb += Cat(output[lane] for lane in lanes).eq(delayed(m, ram.read(rows[operand]), f"{name}_data"))
+            for copy, address in addresses.items():
+                name = f"{copy}{bank}_{first}"
+                ram = Ram(m, name, len(value), depth, style=style)
+                ram.write(mask[lanes.start : lanes.stop], target, value, granularity=32)
+                words[copy].append(delayed(m, ram.read(address), f"{name}_data"))
+        return {copy: Cat(parts) for copy, parts in words.items()}
+
+    def _bank_of(self, write: Any) -> Any:
+        return write.p.beat[: self._bank_bits]
+
+    def _address_of(self, write: Any) -> Any:
+        return Cat(write.p.beat[self._bank_bits :], write.p.row)
