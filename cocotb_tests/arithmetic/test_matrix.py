@@ -19,6 +19,7 @@ from cocotb_tests.arithmetic.test_pipe import (
 )
 from cocotb_tests.support import parameters, run_bench
 
+PRODUCTS = 300
 EXTREMES = (0x00, 0x7F, 0x80, 0xFF)
 
 
@@ -37,12 +38,14 @@ def make_product(rng):
     beats["op"], beats["modifiers"], beats["pa"], beats["pb"] = Op.MMA, modifiers.as_bits(), 1, 1
     for name, words in zip("abc", (a.view("<u4"), b.view("<u4"), c)):
         beats[name] = words.reshape(-1, lanes)
-    return np.tile(beats, parameters().passes), (c + product[:, modifiers.odd :: 2].ravel()) % (1 << 32)
+    beats = np.tile(beats, parameters().passes)
+    beats["quarter"][:, 0] = np.arange(len(beats)) // (WARP_SIZE // lanes)
+    return beats, (c + product[:, modifiers.odd :: 2].ravel()) % (1 << 32)
 
 
 async def check(dut, rng, between):
     pieces, wanted, cycle = [], {}, 0
-    for _ in range(600):
+    for _ in range(PRODUCTS):
         beats, want = make_product(rng)
         pieces += [between(), beats]
         cycle += len(pieces[-2]) + len(beats)
@@ -59,7 +62,7 @@ async def check(dut, rng, between):
 async def back_to_back(dut):
     rng = generator()
     beats, _ = await check(dut, rng, lambda: make_bubbles(rng, 0))
-    assert 600 * WARP_SIZE * 16 / len(beats) == {4: 32, 8: 64, 16: 256, 32: 512}[parameters().lanes]
+    assert PRODUCTS * WARP_SIZE * 16 / len(beats) == {4: 16, 8: 64, 16: 256, 32: 512}[parameters().lanes]
 
 
 @cocotb.test()
@@ -70,7 +73,7 @@ async def among_other_instructions(dut):
     assert not list(judge(Op.DP4A, beats, results))
 
 
-@pytest.mark.parametrize("lanes", [4, *(pytest.param(lanes, marks=pytest.mark.full) for lanes in (8, 16, 32))])
+@pytest.mark.parametrize("lanes", [4, 8, *(pytest.param(lanes, marks=pytest.mark.full) for lanes in (16, 32))])
 def test_matrix_unit(lanes):
     config = Config.parse(f"kv260,lanes={lanes}")
     run_bench(PackedPipe(config), __file__, lanes=lanes, passes=passes(config))

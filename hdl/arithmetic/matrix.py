@@ -8,7 +8,8 @@
     5       the lane takes the sum as one more term, and adds `c`
 
 A lane needs its column two cycles after its own beat. With more than two beats that is too soon, so the SM sends the
-instruction twice and keeps the second results, which come from the columns that the first pass left behind.
+instruction twice and keeps the second results, which come from the columns that the first pass left behind. With four
+lanes it sends four passes, and one dot product serves a lane in each.
 """
 
 from typing import Any
@@ -38,7 +39,7 @@ _GATHERED_BEATS = 2
 
 def passes(config: Config) -> int:
     """How often the SM sends an `mma`."""
-    return 1 if config.beats <= _GATHERED_BEATS else 2
+    return max(1, config.beats // _GATHERED_BEATS)
 
 
 class DotProduct(wiring.Component):
@@ -79,7 +80,10 @@ class DotProduct(wiring.Component):
 
 
 class MatrixUnit(wiring.Component):
-    """`valid` is high in all the beats of an `mma`. `sums` follow in cycle `DUE`, and are 0 for anything else."""
+    """`valid` is high in all the beats of an `mma`. `sums` follow in cycle `DUE`, and are 0 for anything else.
+
+    Only the last pass has the right ones. Other beats may lie between the passes, but no other `mma`.
+    """
 
     def __init__(self, config: Config) -> None:
         self._config = config
@@ -87,6 +91,7 @@ class MatrixUnit(wiring.Component):
             {
                 "valid": In(1),
                 "modifiers": In(Product),
+                "part": In(range(QUAD)),  # the number of the pass
                 "a": In(vector(config)),
                 "b": In(vector(config)),
                 "sums": Out(SUM).array(config.lanes),
@@ -96,9 +101,12 @@ class MatrixUnit(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         config, s = self._config, Stages(m, "operands")
-        start = min(config.beats, _GATHERED_BEATS)
+        start, in_turn = min(config.beats, _GATHERED_BEATS), passes(config) == QUAD
         valid = s.register(1, "valid", self.valid)
-        columns = self._columns(s)
+        beat = Signal(range(config.beats))
+        s.m.d.sync += beat.eq(only_if(self.valid, beat + 1))
+        columns = [self._column_of_pass(s, beat)] if in_turn else self._columns(s, beat)
+        sums = []
         for quad in range(config.lanes // QUAD):
             row = [
                 s.register(1, f"row{quad}_{index}", only_if(self.valid, extended(byte, self.modifiers.signed_a)))[start]
@@ -109,16 +117,39 @@ class MatrixUnit(wiring.Component):
                 m.submodules[f"dot{lane}"] = dot = replicated(DotProduct)
                 m.d.comb += [port.eq(valid[start + cycle]) for cycle, port in enumerate(dot.enabled)]
                 m.d.comb += [port.eq(factor) for port, factor in zip([*dot.row, *dot.column], row + column)]
-                early = DUE - start - DotProduct.LATENCY
-                m.d.comb += self.sums[lane].eq(delayed(m, dot.total, f"sum{lane}", early))
+                sums.append(delayed(m, dot.total, f"sum{lane}", DUE - start - DotProduct.LATENCY))
+        if in_turn:
+            sums = [*self._earlier_sums(m, valid[DUE], *sums), *sums]
+        m.d.comb += [port.eq(each) for port, each in zip(self.sums, sums, strict=True)]
         return m
 
-    def _columns(self, s: Stages) -> list[list[Any]]:
+    def _column_of_pass(self, s: Stages, beat: Signal) -> list[Any]:
+        """It changes after the pass's second beat. The first lies in those two beats; the others come a pass ahead."""
+        quad_pair = beat[1:]
+        needed = (quad_pair == self.part + 1) | (quad_pair == 0) & (self.part == 0)
+        arrives = s.wire("arrives", self.valid & needed & (beat[0] == self.modifiers.odd))
+        changes = s.wire("changes", beat == _GATHERED_BEATS - 1)
+        column = [Signal(FACTOR, name=f"column_{index}", reset_less=True) for index in range(TERMS)]
+        for held, byte in zip(column, _bytes(self.b, 0)):
+            waiting = Signal(FACTOR, name=f"{held.name}_waiting", reset_less=True)
+            newest = s.wire(
+                f"{held.name}_newest", Mux(arrives, extended(byte, self.modifiers.signed_b), waiting), FACTOR
+            )
+            s.m.d.sync += [waiting.eq(newest), held.eq(Mux(changes, newest, held))]
+        return column
+
+    def _earlier_sums(self, m: Module, valid: Any, latest: Any) -> list[Any]:
+        """The same beat's sums in the three passes before. They wait here, since `d` may also be an operand."""
+        beats = self._config.beats
+        line = [Signal(SUM, name=f"earlier{age}", reset_less=True) for age in range((QUAD - 1) * beats)]
+        with m.If(valid):
+            m.d.sync += [older.eq(newer) for older, newer in zip(line, [latest, *line])]
+        return [only_if(valid, each) for each in line[::-beats]]
+
+    def _columns(self, s: Stages, beat: Signal) -> list[list[Any]]:
         """The column for each place in a quad. All four change after an instruction's last beat."""
         m, config, odd = s.m, self._config, self.modifiers.odd
         quads = config.lanes // QUAD
-        beat = Signal(range(config.beats))
-        m.d.sync += beat.eq(only_if(self.valid, beat + 1))
         last = s.wire("last", self.valid & (beat == config.beats - 1))
 
         columns = []

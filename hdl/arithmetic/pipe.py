@@ -34,7 +34,7 @@ class ArithmeticPipe(wiring.Component):
         m.d.comb += [unit.quarter.eq(self.quarter) for unit in units]
         m.submodules.matrix = matrix = MatrixUnit(self._config)
         m.d.comb += [matrix.valid.eq(self.op == Op.MMA), matrix.modifiers.eq(self.modifiers)]
-        m.d.comb += [matrix.a.eq(self.a), matrix.b.eq(self.b)]
+        m.d.comb += [matrix.part.eq(self.quarter), matrix.a.eq(self.a), matrix.b.eq(self.b)]
         m.d.comb += [own.matrix_sum.eq(total) for own, total in zip(lanes, matrix.sums)]
         for index, own in enumerate(lanes):
             unit, place = units[index // quarter.LANES_SERVED], index % quarter.LANES_SERVED

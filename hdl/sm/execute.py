@@ -90,7 +90,7 @@ class Execute(wiring.Component):
                 }
             )
         )
-        quartered = wire(m, instruction.last_part == QUARTERS - 1, "quartered")
+        quartered = wire(m, (instruction.last_part == QUARTERS - 1) & (instruction.word.op != Op.MMA), "quartered")
         served = Cat(Mux(quartered, issued.part == lane % QUARTERS, issued.last) for lane in range(config.lanes))
         anything = instruction.writes_register | instruction.writes_predicate
         m.d.comb += [

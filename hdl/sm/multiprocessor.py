@@ -28,7 +28,7 @@ class Multiprocessor(wiring.Component):
         members = {
             "control": In(interfaces.sm_control(config)),
             "code": Out(axi.signature(writes=False)),
-            "memory": interfaces.memory_ports(),
+            "memory": interfaces.memory_ports(config),
             "atomic": Out(atomic_port(config)),
             "mmu": In(mmu_port()),
             "monitor": In(monitor_port()),
