@@ -62,7 +62,7 @@ class Core(wiring.Component):
         self._connect_mmu(m, frontend, mmu)
         m.d.comb += [self.irq.eq(frontend.irq), self.busy.eq(frontend.busy | mmu.invalidating | monitor.busy)]
 
-        # Every SM uses every port. The other masters are spread so that no port has more than one of their writers.
+        # The SMs share the last ports, or all. The other masters are spread so that no port has two of their writers.
         readers = [[dma.readers[0]], [dma.readers[1]], [frontend.commands, dma.walker], [frontend.constants]]
         writers = [[frontend.records], [dma.writers[0]], [dma.writers[1]], [monitor.snapshots]]
         if slots := self._slots:
@@ -83,7 +83,7 @@ class Core(wiring.Component):
                 connect(m, sm.trace, flipped(self.trace[index]))
             readers[-1 - index].append(sm.code)
             readers[index].append(sm.walker)
-            for number, master in enumerate(sm.memory):
+            for number, master in enumerate(sm.memory, MEMORY_PORTS - len(sm.memory)):
                 readers[number].append(master)
                 writers[number].append(master)
 

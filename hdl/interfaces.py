@@ -213,9 +213,13 @@ def memory_pipe(config: Config) -> wiring.Signature:
     )
 
 
-def memory_ports() -> wiring.Member:
-    """A master on each of the core's memory ports."""
-    return Out(axi.signature()).array(MEMORY_PORTS)
+def used_ports(config: Config) -> int:
+    """How many of the core's memory ports an SM uses: no more than its banks, a word for each lane, keep up with."""
+    return min(MEMORY_PORTS, 4 * config.lanes // axi.DATA_BYTES)
+
+
+def memory_ports(config: Config) -> wiring.Member:
+    return Out(axi.signature()).array(used_ports(config))
 
 
 def sm_trace(config: Config) -> wiring.Signature:

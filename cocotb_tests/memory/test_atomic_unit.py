@@ -17,7 +17,7 @@ from baikal.hdl.emit import replicated
 from baikal.hdl.interfaces import memory_pipe, memory_ports
 from baikal.hdl.memory import AtomicUnit, MemoryPipe
 from baikal.hdl.memory.atomic_unit import TERM_CYCLES
-from cocotb_tests.memory.bench import PORTS
+from cocotb_tests.memory.bench import ports_of
 from cocotb_tests.memory.dram import Dram
 from cocotb_tests.memory.reference import THREADS, Instruction
 from cocotb_tests.memory.sm import Sm
@@ -32,7 +32,7 @@ SIDES = ("left", "right")
 class Pair(wiring.Component):
     def __init__(self):
         members = {side: In(memory_pipe(CONFIG)) for side in SIDES}
-        members |= {f"{side}_memory": memory_ports() for side in SIDES}
+        members |= {f"{side}_memory": memory_ports(CONFIG) for side in SIDES}
         super().__init__(members | {f"{side}_walker": Out(axi.signature(writes=False)) for side in SIDES})
 
     def elaborate(self, platform):
@@ -55,7 +55,7 @@ async def begin(dut):
     PageTable(DIRECTORY, contents).map(HEAP_BASE, 0)
     sms = [Sm(dut, CONFIG, None, prefix=side, stall=0.1) for side in SIDES]
     for side in SIDES:
-        ports = [f"{side}_{port}" for port in PORTS]
+        ports = [f"{side}_{port}" for port in ports_of(CONFIG)]
         Dram(dut, contents, ports, walker=f"{side}_walker", latency=(1, 80), stall=0.1)
     await gather(*(sm.run([Instruction(Op.FENCE)]) for sm in sms))
     return sms, contents

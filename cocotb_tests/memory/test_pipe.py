@@ -6,7 +6,7 @@ import cocotb
 import pytest
 from cocotb.triggers import RisingEdge
 
-from baikal.arch.config import MEMORY_PORTS, Config
+from baikal.arch.config import Config
 from baikal.arch.faults import Cause
 from baikal.arch.isa import Op
 from baikal.arch.modifiers import Atomic, Shuffle, Size, Space
@@ -14,7 +14,7 @@ from baikal.arch.window import HEAP_BASE, LOCAL_BASE, SHARED_BASE
 from baikal.hdl.memory import MemoryPipe
 from baikal.hdl.memory.layouts import LINE_BYTES, PIECES, Geometry
 from baikal.hdl.memory.parts import LUT_RAM_DEPTH
-from cocotb_tests.memory.bench import SHAPES, access, begin
+from cocotb_tests.memory.bench import SHAPES, access, begin, ports_of
 from cocotb_tests.memory.programs import HEAP_BYTES, random_instruction
 from cocotb_tests.memory.reference import LOCAL_BYTES, SHARED_BYTES, THREADS, Instruction
 from cocotb_tests.support import axi_ram, parameters, run_bench, until
@@ -38,11 +38,11 @@ async def random_instructions(dut, stall, latency):
 
 @cocotb.test()
 async def on_cocotbext_axi(dut):
-    sm, _ = await begin(dut, ports=[])
+    sm, _ = await begin(dut, with_memory=False)
     first = axi_ram(dut, "memory0", size=HEAP_BYTES, stall=0.2)
     first.write(0, sm.reference.device[:HEAP_BYTES])
-    for port in range(1, MEMORY_PORTS):
-        axi_ram(dut, f"memory{port}", mem=first.mem, stall=0.2)
+    for port in ports_of(parameters().config)[1:]:
+        axi_ram(dut, port, mem=first.mem, stall=0.2)
     await sm.run(random_instruction(sm.reference) for _ in range(25))
     assert first.read(0, HEAP_BYTES) == sm.reference.device[:HEAP_BYTES]
 
@@ -60,7 +60,7 @@ async def latencies(dut):
         (record,) = await sm.run([instruction])
         measured[name] = record.ended - record.began
     measured["verdict"] = record.judged - record.began
-    buffered = 1 if Geometry(parameters().config).port_lines * PIECES <= LUT_RAM_DEPTH else 2
+    buffered = 1 if Geometry(parameters().config).window * PIECES <= LUT_RAM_DEPTH else 2
     miss = 100 + buffered + 2 * beats
     assert measured == {"shared": 16 + beats, "miss": miss, "hit": 27 + 2 * beats, "verdict": 10 + beats}
 

@@ -11,7 +11,6 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out, connect, flipped
 from amaranth.utils import exact_log2
 
-from baikal.arch.config import MEMORY_PORTS
 from baikal.hdl import axi
 from baikal.hdl.masks import index_of, select
 from baikal.hdl.memory import layouts
@@ -27,7 +26,7 @@ class Fetcher(wiring.Component):
             {
                 "i": In(flow(layouts.fetch(geometry))),
                 "landed": In(COUNT_BITS),
-                "ports": Out(axi.signature(writes=False)).array(MEMORY_PORTS),
+                "ports": Out(axi.signature(writes=False)).array(geometry.ports),
                 "claimed": In(geometry.groups),  # the groups that a store may write in the next cycle
                 "refused": Out(1),  # a piece has had to wait for one
                 "fills": Out(flow(layouts.fill(geometry))).array(geometry.groups),
@@ -39,12 +38,12 @@ class Fetcher(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         geometry = self._geometry
-        m.submodules.completions = completions = Completions(geometry.window)
+        m.submodules.completions = completions = Completions(geometry.window, geometry.ports)
         m.d.comb += self.filled.eq(completions.count)
         target = data.StructLayout({"line": LINE_BITS, "slot": range(geometry.cache_lines)})
         answer = data.StructLayout({"data": 8 * axi.DATA_BYTES, "failed": 1})
-        targets = [Queue(target, geometry.port_lines) for _ in self.ports]
-        answers = [Queue(answer, geometry.port_lines * PIECES) for _ in self.ports]
+        targets = [Queue(target, geometry.window) for _ in self.ports]
+        answers = [Queue(answer, geometry.window * PIECES) for _ in self.ports]
         for number, port in enumerate(self.ports):
             m.submodules[f"targets{number}"], m.submodules[f"answers{number}"] = targets[number], answers[number]
             m.d.comb += [
@@ -60,10 +59,8 @@ class Fetcher(wiring.Component):
         m.submodules.waiting = waiting = Queue(self.i.p.shape(), self._geometry.window)
         connect(m, flipped(self.i), waiting.i)
         fetch, requested = waiting.o.p, Signal(COUNT_BITS)
-        chosen = wire(m, port_of(fetch.line), "chosen")
+        chosen = wire(m, port_of(fetch.line, len(self.ports)), "chosen")
         free = [port.ar.ready | ~port.ar.valid for port in self.ports]
-        if self._geometry.port_lines < self._geometry.window:
-            free = [each & (queue.level != self._geometry.port_lines) for each, queue in zip(free, queues, strict=True)]
         m.d.comb += [
             waiting.o.ready.eq(
                 (~fetch.waits | reached(self.landed, fetch.stores))
@@ -87,7 +84,7 @@ class Fetcher(wiring.Component):
             m.d.comb += port.ar.p.priority.eq(priority)
 
     def _fill(self, m: Module, completions: Completions, targets: list[Any], answers: list[Any]) -> None:
-        group_bits, ports = exact_log2(self._geometry.groups), range(MEMORY_PORTS)
+        group_bits, ports = exact_log2(self._geometry.groups), range(self._geometry.ports)
         pieces = [Signal(range(PIECES), name=f"piece{port}") for port in ports]
         groups = [piece[:group_bits] for piece in pieces]
         barred = wire(m, Cat(self.claimed.bit_select(group, 1) for group in groups), "barred")

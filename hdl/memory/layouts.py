@@ -8,10 +8,10 @@ from amaranth.lib import data, enum
 from amaranth.utils import exact_log2
 
 from baikal.arch import isa
-from baikal.arch.config import MEMORY_PORTS, PRIORITIES, WARP_SIZE, Config
+from baikal.arch.config import PRIORITIES, WARP_SIZE, Config
 from baikal.arch.modifiers import Atomic, Size, Space
 from baikal.hdl import axi
-from baikal.hdl.interfaces import LOCAL_BITS, memory_tag, vector
+from baikal.hdl.interfaces import LOCAL_BITS, memory_tag, used_ports, vector
 
 LINE_BYTES = 128
 OFFSET_BITS = exact_log2(LINE_BYTES)
@@ -62,14 +62,13 @@ class Geometry:
         return max(self.lanes, min(self.config.misses, self.cache_lines // 2))
 
     @property
-    def port_lines(self) -> int:
-        """Lines that one port may be fetching. Ports that outnumber the groups of banks share the window."""
-        return min(self.window, max(2, self.window * self.groups // MEMORY_PORTS))
+    def ports(self) -> int:
+        return used_ports(self.config)
 
     @property
     def port_pieces(self) -> int:
         """Pieces of the store buffer that may wait at one port."""
-        return min(128, self.port_lines * PIECES)
+        return min(128, self.window * PIECES)
 
     @property
     def region_lines(self) -> int:
@@ -107,9 +106,9 @@ def since(count: Any, earlier: Any) -> Value:
     return (count - earlier)[:COUNT_BITS]
 
 
-def port_of(line: Any) -> Value:
+def port_of(line: Any, ports: int) -> Value:
     """The port that serves a line. Upper bits take part so that a power-of-two stride still uses every port."""
-    bits = exact_log2(MEMORY_PORTS)
+    bits = exact_log2(ports)
     return Cat(line[bit : 6 * bits : bits].xor() for bit in range(bits))
 
 

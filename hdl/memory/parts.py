@@ -7,7 +7,6 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from baikal.arch.config import MEMORY_PORTS
 from baikal.hdl.emit import replicated
 from baikal.hdl.masks import first_of, select
 from baikal.hdl.memory.layouts import COUNT_BITS
@@ -67,20 +66,23 @@ def grants(m: Module, wants: Sequence[Any], groups: Sequence[Any]) -> list[Any]:
 class Completions(wiring.Component):
     """Counts the transactions that have ended, along with all that began before them. A port ends its own in order."""
 
-    def __init__(self, depth: int) -> None:
+    def __init__(self, depth: int, ports: int) -> None:
         self._depth = depth
-        super().__init__({"began": In(flow(range(MEMORY_PORTS))), "ended": In(MEMORY_PORTS), "count": Out(COUNT_BITS)})
+        super().__init__({"began": In(flow(range(ports))), "ended": In(ports), "count": Out(COUNT_BITS)})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        ports = Ram(m, "ports", range(MEMORY_PORTS), self._depth)
+        if len(self.ended) == 1:
+            m.d.sync += self.count.eq(self.count + delayed(m, self.ended, "counted", reset=True))
+            return m
+        ports = Ram(m, "ports", self.began.p.shape(), self._depth)
         begun = Signal(range(self._depth))
         ports.write(self.began.valid, begun, self.began.p)
         m.d.sync += begun.eq(begun + self.began.valid)
 
         oldest = ports.peek(self.count)
         counted = []
-        for port in range(MEMORY_PORTS):
+        for port in range(len(self.ended)):
             uncounted = Signal(range(self._depth + 1), name=f"uncounted{port}")
             counted.append(wire(m, (oldest == port) & (uncounted != 0), f"counted{port}"))
             with m.If(self.ended[port] != counted[port]):

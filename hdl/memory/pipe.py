@@ -45,7 +45,7 @@ class MemoryPipe(wiring.Component):
         super().__init__(
             {
                 "sm": In(memory_pipe(config)),
-                "memory": memory_ports(),
+                "memory": memory_ports(config),
                 "atomic": Out(atomic_port(config)),
                 "mmu": In(mmu_port()),
                 "events": Out(Events),

@@ -11,7 +11,6 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
-from baikal.arch.config import MEMORY_PORTS
 from baikal.hdl import axi
 from baikal.hdl.masks import index_of, lowest, select
 from baikal.hdl.memory import layouts
@@ -114,7 +113,7 @@ class StoreBuffer(wiring.Component):
                 "cleared": Out(COUNT_BITS),
                 "written": In(COUNT_BITS),
                 "landed": Out(COUNT_BITS),
-                "ports": Out(axi.signature(reads=False)).array(MEMORY_PORTS),
+                "ports": Out(axi.signature(reads=False)).array(geometry.ports),
                 "error": Out(flow(LINE_BITS)),
             }
         )
@@ -158,15 +157,15 @@ class StoreBuffer(wiring.Component):
         fields = {"line": LINE_BITS, "priority": layouts.Priority, "pieces": PIECES}
         lines = Ram(m, "lines", data.StructLayout(fields), STORE_LINES)
         lines.write(self.i.valid, self.i.p.slot, Cat(self.i.p[name] for name in fields))
-        m.submodules.completions = completions = Completions(STORE_LINES)
+        m.submodules.completions = completions = Completions(STORE_LINES, len(ports))
         count, valid = Signal(COUNT_BITS), Signal()
         entry = lines.peek(count)
-        item, chosen = register(ports[0].i.p.shape(), "item"), register(range(MEMORY_PORTS), "chosen")
+        item, chosen = register(ports[0].i.p.shape(), "item"), register(range(len(ports)), "chosen")
         goes = wire(m, valid & select(chosen, [port.room for port in ports]), "goes")
         with m.If(goes | ~valid):
             m.d.sync += valid.eq(count != self.written)
             with m.If(count != self.written):
-                m.d.sync += [count.eq(count + 1), chosen.eq(port_of(entry.line))]
+                m.d.sync += [count.eq(count + 1), chosen.eq(port_of(entry.line, len(ports)))]
                 m.d.sync += [item.line.eq(entry.line), item.priority.eq(entry.priority), item.burst.slot.eq(count)]
                 m.d.sync += item.burst.first.eq(index_of(lowest(entry.pieces)))
                 m.d.sync += item.burst.last.eq(~index_of(lowest(entry.pieces[::-1])))
