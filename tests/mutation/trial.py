@@ -16,6 +16,7 @@ from pathlib import Path
 import pytest
 from _pytest.runner import runtestprotocol
 
+from baikal.sim.lockstep import checker
 from baikal.tools import cache, sources
 from cocotb_tests.support import runner
 from tests.mutation.journal import Run
@@ -64,6 +65,7 @@ def _child(test: pytest.Item, environment: dict[str, str], output: Path, parent:
         resource.setrlimit(resource.RLIMIT_DATA, (_BENCH_MEMORY_BYTES, _BENCH_MEMORY_BYTES))
     os.environ.update(environment)
     _elaborate_once(test)
+    checker.shrink = lambda *_: None  # it takes minutes, and would look like a hang
     failed = next((report for report in runtestprotocol(test, log=False) if report.failed), None)
     if failed:
         output.write_text("\n".join([failed.longreprtext, failed.capstdout, failed.capstderr]))
