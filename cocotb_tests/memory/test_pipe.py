@@ -139,6 +139,15 @@ async def shared_passes_a_miss(dut):
 
 
 @cocotb.test()
+async def a_load_waits_for_a_store_that_a_later_one_hides(dut):
+    sm, _ = await begin(dut)
+    for key_bits in range(7, 11):  # one of these is the directory's, and then both lines have the same key
+        first, rival = 2 * key_bits, (2 * key_bits ^ 1) + (1 << key_bits)
+        steps = (Op.ST, first), (Op.ST, rival), (Op.LD, first)
+        await sm.run(access(op, Space.GLOBAL, line * LINE_BYTES) for op, line in steps)
+
+
+@cocotb.test()
 async def full_queues(dut):
     sm, dram = await begin(dut, latency=(700, 700))
     stores = [access(Op.ST, Space.GLOBAL, LINE_BYTES * n) for n in range(90)]

@@ -213,6 +213,18 @@ async def a_barrier_that_cannot_complete_is_a_fault(dut):
 
 
 @cocotb.test()
+@cocotb.parametrize(cause=[Cause.UNMAPPED, Cause.MISALIGNED], debugging=[False, True])
+async def a_fault_halts_for_the_debugger_unless_a_replay_mends_it(dut, cause, debugging):
+    await start(dut)
+    bench = Bench(dut)
+    dut.monitor_controls_enable.value = debugging
+    await StreamDriver(dut, "memory_fault").send({"cause": cause})
+    await bench.faults.take(1)
+    await ClockCycles(dut.clk, 2)
+    assert dut.monitor_halting.value == (debugging and cause != Cause.UNMAPPED)
+
+
+@cocotb.test()
 async def kernels_share_the_sm_and_keep_their_constants(dut):
     await start(dut)
     bench = Bench(dut, load_latency=400)
