@@ -65,7 +65,8 @@ def _child(test: pytest.Item, environment: dict[str, str], output: Path, parent:
         resource.setrlimit(resource.RLIMIT_DATA, (_BENCH_MEMORY_BYTES, _BENCH_MEMORY_BYTES))
     os.environ.update(environment)
     _elaborate_once(test)
-    checker.shrink = lambda *_: None  # it takes minutes, and would look like a hang
+    if "shrunk" not in test.name:
+        checker.shrink = lambda *_: None  # it takes minutes, and would look like a hang
     failed = next((report for report in runtestprotocol(test, log=False) if report.failed), None)
     if failed:
         output.write_text("\n".join([failed.longreprtext, failed.capstdout, failed.capstderr]))
