@@ -76,6 +76,7 @@ def test_nothing_leaks(simulator, monkeypatch):
     monkeypatch.setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0")  # what malloc caches would count as in use
     executable = compiler.build(Path(__file__).with_name("soak.cu"))
     with serving(simulator.open_device(PRESETS["kv260"], memory_bytes=MEMORY_BYTES)) as (server, shared):
+        gc.collect()  # an earlier test's garbage may hold a descriptor
         unused = of_device(shared.device), len(os.listdir("/proc/self/fd"))
         variables = program.environment(server.socket_name, preload=False)
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
