@@ -19,6 +19,7 @@ TARGET = 0.95
 TESTS = [
     "tests/lockstep",
     "cocotb_tests",
+    "tests/hdl/test_core.py",
     *(f"tests/{folder}" for folder in ("driver", "insight", "cores", "sim", "programs", "instructions")),
 ]
 """Those that simulate or prove hardware, the likeliest to catch a fault first."""

@@ -24,7 +24,7 @@ class ConfigError(ValueError):
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
-    """One device. Every size but `sms` is that of a single SM."""
+    """One device. Every size but `sms` and `kernels` is that of a single SM."""
 
     name: str
     cores: tuple[str, ...] = dataclasses.field(default=(), compare=False)
