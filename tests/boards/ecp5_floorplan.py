@@ -1,6 +1,6 @@
 """Where `tiny`'s block RAMs and multipliers go on an ECP5-85. All other cells are left to nextpnr.
 
-On its own, nextpnr fixes these blocks before it has spread the logic. Its wires are then 30% longer, and do not route.
+On its own, nextpnr fixes these blocks before it has spread the logic. Its wires then overfill the die.
 """
 
 import re
