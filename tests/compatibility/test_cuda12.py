@@ -123,6 +123,11 @@ def test_what_12_calls_differently(cuda12, tmp_path, stream):
     assert on_model(program).stdout == "PASS\n"
 
 
+def test_an_entry_point_without_a_version_is_that_of_12(cuda12, tmp_path):
+    source = Path(__file__).with_name("programs") / "entry_point12.cu"
+    assert on_model(build(cuda12, source, tmp_path)).stdout == "PASS\n"
+
+
 def test_a_program_whose_rpath_leads_to_nvidias_runtime_runs_on_the_rtl(cuda12, tmp_path):
     source = Path(__file__).parents[2] / "examples" / "layernorm.cu"
     program = build(cuda12, source, tmp_path, "-Xlinker", f"--disable-new-dtags,-rpath,{cuda12.lib}")

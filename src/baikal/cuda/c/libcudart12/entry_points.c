@@ -21,7 +21,7 @@ OLD(cudaRuntimeGetVersion, (int *version), GIVE(version, OLD_VERSION))
 OLD_TWINS(cudaGetDriverEntryPoint,
           (const char *name, void **address, unsigned long long flags, enum cudaDriverEntryPointQueryResult *verdict),
           cudaGetDriverEntryPointByVersion(
-              name, address, VERSION,
+              name, address, OLD_VERSION,
               flags ?: default_stream == cudaStreamPerThread ? cudaEnablePerThreadDefaultStream : 0, verdict))
 OLD(cudaEventElapsedTime_v2, (float *milliseconds, cudaEvent_t start, cudaEvent_t end),
     cudaEventElapsedTime(milliseconds, start, end))
