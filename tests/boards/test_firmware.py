@@ -6,6 +6,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 from baikal.boards.zynqmp import firmware
 from baikal.cuda import library
@@ -94,5 +95,10 @@ def test_all_that_a_board_installs_has_a_wheel_for_it(tmp_path):
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
     pip = [sys.executable, "-P", "-m", "pip", "download", "--only-binary=:all:", "--dest", tmp_path]
     platforms = [f"--platform=manylinux{glibc}_aarch64" for glibc in ("2014", "_2_27", "_2_28", "_2_34", "_2_35")]
-    subprocess.run([*pip, *platforms, *project["dependencies"], *nvcc.WHEELS], check=True)
+    wanted = [  # pip would judge the markers by this machine
+        each.name + str(each.specifier)
+        for each in map(Requirement, project["dependencies"])
+        if not each.marker or each.marker.evaluate({"platform_machine": "aarch64"})
+    ]
+    subprocess.run([*pip, *platforms, *wanted, *nvcc.WHEELS], check=True)
     assert not [wheel for wheel in tmp_path.iterdir() if "cocotb" in wheel.name]
