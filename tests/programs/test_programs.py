@@ -43,6 +43,8 @@ BUILDS = {
     "debug": ("-arch=compute_87", "-G"),
     "separate": ("-arch=compute_87", "-rdc=true"),
 }
+NEED_AMPERE = ("language/divergent_warp_sync", "language/half2_bf16")
+"""They do not compile for nvcc's default, capability 7.5."""
 
 
 def case(*values, quick):
@@ -67,6 +69,7 @@ def test_output_is_nvidias(name, device):
         for name in PROGRAMS
         if name.startswith(("core/", "language/"))
         for kind in BUILDS
+        if not (kind == "defaults" and name in NEED_AMPERE)
     ],
 )
 def test_other_ways_to_compile(name, kind):
