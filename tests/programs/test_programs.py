@@ -37,7 +37,7 @@ QUICK = {
     "streams/legacy_default_stream",
 }
 PROGRAMS = sorted({f"{source.parent.name}/{source.stem}" for source in HERE.glob("*/*.cu")})
-FAULTING = ("errors/", "driver/contexts", "driver/mappings")
+FAULTING = ("errors/", "api/lifetime", "driver/contexts", "driver/mappings")
 BUILDS = {
     "defaults": ("-cudart", "shared"),
     "debug": ("-arch=compute_87", "-G"),
