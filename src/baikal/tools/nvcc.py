@@ -11,13 +11,14 @@ from pathlib import Path
 from baikal.errors import BaikalError
 from baikal.tools import cache, process
 
-# All five are pinned, or ptxas may meet PTX that is newer than itself.
+# All are pinned, or ptxas may meet PTX that is newer than itself.
 WHEELS = (
     "nvidia-cuda-nvcc==13.0.88",
     "nvidia-cuda-crt==13.0.88",
     "nvidia-nvvm==13.0.88",
     "nvidia-cuda-runtime==13.0.96",
     "nvidia-cuda-cccl==13.0.85",
+    "nvidia-cuda-profiler-api==13.0.85",
 )
 RELEASE = "13.0"
 _KEY = (platform.machine(), *WHEELS)
