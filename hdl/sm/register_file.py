@@ -81,7 +81,7 @@ class RegisterFile(wiring.Component):
             row = delayed(m, self.rows.p[operand], f"{operand}_row", place)
             with m.If(delayed(m, self.rows.valid, f"{operand}_starts", place, reset=True)):
                 m.d.comb += address.eq(Cat(0, row))
-        reads = []
+        reads: list[Any] = []
         for bank in range(self._banks):
             if bank:
                 address = delayed(m, address, f"address{bank}")
