@@ -44,6 +44,11 @@ def test_random_programs(seed):
     check(seed)
 
 
+@pytest.mark.parametrize("seed", [300, 412, 622, 1508])
+def test_a_predicate_in_a_register_survives_the_copies_of_words(seed):
+    check(seed, 60 + seed % 7 * 30)
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("first", range(100, 2100, 100))
 def test_many_random_programs(first):

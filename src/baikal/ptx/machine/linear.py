@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 from baikal.ptx import ir
 from baikal.ptx.ir import Block, Function, Instruction, Operand, Value
@@ -23,6 +23,7 @@ class Linear:
         """`fixed` holds the reserved registers and the functions' labels. `stack_bytes` is the size of a frame."""
         self._homes, self._fixed, self._first_argument = allocation.homes, fixed, first_argument
         self._stack_bytes = stack_bytes
+        self._spare_predicate = Home("p", allocation.scratch.predicates + 1)  # reserved if any lives in a register
         self._code: Code = []
         self._place = ir.Place()
 
@@ -53,10 +54,10 @@ class Linear:
         elif op == "call":
             self._call(operands, results)
         elif op in ("mov", "read"):
-            self._copy(ir.WORD, [(self._homes[results[0]], operands[0])])
+            self._copy([(self._homes[results[0]], operands[0])])
         elif op == "write":
             assert isinstance(operands[0], Home)
-            self._copy(ir.PREDICATE if operands[0].file == "p" else ir.WORD, [(operands[0], operands[1])])
+            self._copy([(operands[0], operands[1])])
         elif op == "await":
             self._emit("mov", a=operands[0])
         elif op != "poll":
@@ -71,11 +72,11 @@ class Linear:
         return Home("r", self._first_argument + number)
 
     def _send(self, words: Sequence[Field], first: int) -> None:
-        self._copy(ir.WORD, [(self._argument(number), word) for number, word in enumerate(words, first)])
+        self._copy([(self._argument(number), word) for number, word in enumerate(words, first)])
 
     def _receive(self, words: Sequence[Value], first: int) -> None:
         wanted = ((number, word) for number, word in enumerate(words, first) if word in self._homes)
-        self._copy(ir.WORD, [(self._homes[word], self._argument(number)) for number, word in wanted])
+        self._copy([(self._homes[word], self._argument(number)) for number, word in wanted])
 
     def _call(self, operands: list[Field], results: list[Value]) -> None:
         (target, *arguments), back = operands, Label()
@@ -124,31 +125,46 @@ class Linear:
             self._emit(op, ir.PLAIN, **dict(zip("a", operands)))
 
     def _leave_for(self, successor: Block, block: Block) -> None:
+        """Words and predicates are copied at once, since a predicate may live in a register."""
         position = successor.predecessors.index(block) if successor.phis else 0
-        for kind in (ir.WORD, ir.PREDICATE) if successor.phis else ():
-            phis = [phi for phi in successor.phis if phi.results[0].kind is kind]
-            self._copy(kind, [(self._homes[phi.results[0]], self._field(phi.operands[position])) for phi in phis])
+        copies = [(self._homes[phi.results[0]], self._field(phi.operands[position])) for phi in successor.phis]
+        self._copy(
+            copies, {self._homes[phi.results[0]] for phi in successor.phis if phi.results[0].kind is not ir.WORD}
+        )
 
-    def _copy(self, kind: ir.Kind, copies: Iterable[tuple[Home, Field]]) -> None:
-        """Copies that happen at once. A cycle of them is turned by exchanges, which need no spare register."""
+    def _copy(self, copies: Iterable[tuple[Home, Field]], predicates: Container[Home] = ()) -> None:
+        """Copies that happen at once. The targets in `predicates` get one, whichever file they are in."""
         pending = {target: source for target, source in copies if source != target and source is not ir.UNDEFINED}
+        self._copy_acyclic(pending, predicates)
+        while mixed := [pair for pair in pending.items() if _is_predicate(pair[1]) and not _is_predicate(pair[0])]:
+            target, source = mixed[0]
+            self._emit("plop", _COPY, pd=self._spare_predicate, pa=source)
+            pending[target] = self._spare_predicate
+            self._copy_acyclic(pending, predicates)
+        while pending:  # a cycle within one file is turned by exchanges, which need no spare register
+            target, source = pending.popitem()
+            while isinstance(source, Home) and source in pending:
+                for x, y in (target, source), (source, target), (target, source):
+                    if _is_predicate(x):
+                        self._emit("plop", _DIFFER, pd=x, pa=x, pb=y)
+                    else:
+                        self._emit("xor", d=x, a=x, b=y)
+                target, source = source, pending.pop(source)
+
+    def _copy_acyclic(self, pending: dict[Home, Field], predicates: Container[Home]) -> None:
+        """Leaves only the cycles in `pending`."""
         readers = Counter(pending.values())
         free = [target for target in pending if not readers[target]]
         for target in free:
             source = pending.pop(target)
-            if kind is ir.WORD:
-                self._emit("mov", d=target, a=source)
-            else:
+            if target in predicates or _is_predicate(target):
                 self._emit("plop", _COPY, pd=target, pa=source)
+            else:
+                self._emit("mov", d=target, a=source)
             readers[source] -= 1
             if isinstance(source, Home) and source in pending and not readers[source]:
                 free.append(source)
-        while pending:
-            target, source = pending.popitem()
-            while isinstance(source, Home) and source in pending:
-                for x, y in (target, source), (source, target), (target, source):
-                    if kind is ir.WORD:
-                        self._emit("xor", d=x, a=x, b=y)
-                    else:
-                        self._emit("plop", _DIFFER, pd=x, pa=x, pb=y)
-                target, source = source, pending.pop(source)
+
+
+def _is_predicate(field: Field) -> bool:
+    return isinstance(field, Home) and field.file == "p"
