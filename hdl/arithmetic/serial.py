@@ -56,12 +56,11 @@ class Spread(wiring.Component):
 class Gather(wiring.Component):
     """The reverse of `Spread`: takes `places` threads in each of `32 / places` consecutive cycles.
 
-    The beats are on `o`, from registers, one after another from `latency` cycles after the first threads, plus `wait`.
-    A `wait` lets the two halves of a pair leave in turn; it must be less than `lanes / places`.
+    The beats are on `o`, from registers, one after another from `latency` cycles after the first threads.
     """
 
-    def __init__(self, config: Config, width: int, places: int, wait: int = 0) -> None:
-        self._beats, self._steps, self._wait = config.beats, config.lanes // places, wait
+    def __init__(self, config: Config, width: int, places: int) -> None:
+        self._beats, self._steps = config.beats, config.lanes // places
         super().__init__(
             {"i": In(flow(data.ArrayLayout(width, places))), "o": Out(data.ArrayLayout(width, config.lanes))}
         )
@@ -84,10 +83,10 @@ class Gather(wiring.Component):
         # Each whole beat pushes the earlier ones along. After the last, they are pushed out, and the next warp's first
         # beat may have to go in meanwhile: so a stage stops moving once the last beat has left it.
         whole = Signal()
-        ends = Signal(beats + self._wait)
+        ends = Signal(beats)
         m.d.sync += whole.eq(self.i.valid & (count % steps == steps - 1))
         m.d.sync += ends.eq(ends << 1 | (whole & (count == 0)))
-        leaving = ends[self._wait :][: beats - 1]
+        leaving = ends[: beats - 1]
         before = filling
         for n in range(beats):
             stage = [register(len(word), f"held{n}_{lane}") for lane, word in enumerate(self.o)]

@@ -10,7 +10,8 @@ from amaranth.utils import exact_log2
 from baikal.arch import window
 from baikal.arch.modifiers import Shuffle, Size
 from baikal.hdl.interfaces import SHARED_BITS
-from baikal.hdl.lib.streams import delayed, register, wire
+from baikal.hdl.lib.dsp import W, Z, dsp
+from baikal.hdl.lib.streams import delayed, wire
 from baikal.hdl.memory import layouts
 from baikal.hdl.memory.geometry import OFFSET_BITS, SECTOR_BITS, Geometry
 
@@ -42,7 +43,6 @@ class Address(wiring.Component):
         self._lane = Const(lane, geometry.bank_bits)
         super().__init__(
             {
-                "valid": In(self.LATENCY),  # bit n: a beat entered n cycles ago
                 "a": In(32),
                 "b": In(32),
                 "formula": In(formula(geometry)),
@@ -81,20 +81,22 @@ class Address(wiring.Component):
         return m
 
     def _add(self, m: Module) -> Value:
-        """The address, two cycles later. A DSP multiplier does most of the shift, which would take two LUTs a bit."""
-        index = register(32, "index")
-        base = register(32, "base")
-        address = register(32, "sum")
-        top = register(32 - _MULTIPLIER_BITS, "top")
-        with m.If(self.valid[0]):
-            m.d.sync += [
-                index.eq(self.a[:_MULTIPLIER_BITS] * self.formula.factor),
-                top.eq(self.a[_MULTIPLIER_BITS:] << self.formula.scale),
-                base.eq(self.b + self.formula.immediate),
-            ]
-        with m.If(self.valid[1]):
-            m.d.sync += address.eq(base + (index | (top << _MULTIPLIER_BITS)))
-        return address
+        """The address, two cycles later, from two DSP blocks: in LUTs, the shift and two sums would take four a bit.
+
+        The multiplier shifts as many bits of `a` as it can take. The rest come in as a third term.
+        """
+        m.submodules.base = base = dsp(multiplies=False, operand_registers=0, addend_registers=0)
+        m.submodules.total = total = dsp(z=Z.CASCADE, w=W.C, operand_registers=0)
+        top = (self.a[_MULTIPLIER_BITS:] << self.formula.scale)[: 32 - _MULTIPLIER_BITS]
+        m.d.comb += [
+            base.a.eq(self.b),
+            base.c.eq(self.formula.immediate),
+            total.a.eq(self.a[:_MULTIPLIER_BITS]),
+            total.b.eq(self.formula.factor),
+            total.c.eq(top << _MULTIPLIER_BITS),
+            total.cascade_in.eq(base.cascade_out),
+        ]
+        return wire(m, total.p[:32], "sum")
 
     def _source(self, m: Module) -> Value:
         """The thread that this lane reads in a shuffle."""

@@ -80,11 +80,10 @@ class AddressStage(wiring.Component):
         decoded = self._decode(m)
         self._keep_operands(m, decoded.command)
         entering = wire(m, self.i.valid & self.i.p.last_part, "entering")
-        adding = delayed(m, entering, "adding", reset=True)
-        sorting = delayed(m, adding, "sorting", reset=True)
+        sorting = delayed(m, entering, "sorting", Address.LATENCY, reset=True)
         leaving = delayed(m, sorting, "leaving", reset=True)
 
-        lanes = self._form_addresses(m, Cat(entering, adding), decoded)
+        lanes = self._form_addresses(m, decoded)
         command = delayed(m, decoded.command, "command", Address.LATENCY)
         access = delayed(m, decoded.access, "access", Address.LATENCY)
         lookup = register(layouts.lookup(self._geometry), "lookup")
@@ -196,7 +195,7 @@ class AddressStage(wiring.Component):
             self.operands.p.address.eq(Cat(request.part, request.beat, entry, command.is_global)),
         ]
 
-    def _form_addresses(self, m: Module, valid: Value, decoded: _Decoded) -> list[Address]:
+    def _form_addresses(self, m: Module, decoded: _Decoded) -> list[Address]:
         geometry, request, instruction = self._geometry, self.i.p, self.i.p.instruction
         formula = Signal(address.formula(geometry))
         spaces = Signal(address.spaces(geometry))
@@ -219,7 +218,7 @@ class AddressStage(wiring.Component):
         lanes = [Address(geometry, number) for number in range(geometry.lanes)]
         for number, lane in enumerate(lanes):
             m.submodules[f"lane{number}"] = lane
-            m.d.comb += [lane.valid.eq(valid), lane.a.eq(request.a[number]), lane.b.eq(request.b[number])]
+            m.d.comb += [lane.a.eq(request.a[number]), lane.b.eq(request.b[number])]
             m.d.comb += [lane.formula.eq(formula), lane.spaces.eq(later_spaces)]
         return lanes
 
