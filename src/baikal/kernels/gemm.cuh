@@ -15,12 +15,13 @@
 #pragma once
 #include "gemm_warps.cuh"
 
-// A block of DOWN x ACROSS warps, whose slabs hold DEPTH terms.
-template <class Warp_, int DOWN, int ACROSS, int DEPTH_>
+// A block of DOWN x ACROSS warps, whose slabs hold DEPTH terms. BY_ROWS chooses `drain_by_rows`.
+template <class Warp_, int DOWN, int ACROSS, int DEPTH_, bool BY_ROWS_ = false>
 struct Tile {
     using Warp = Warp_;
     static constexpr int ROWS = DOWN * Warp::ROWS, COLUMNS = ACROSS * Warp::COLUMNS, DEPTH = DEPTH_;
     static constexpr int THREADS = 32 * DOWN * ACROSS;
+    static constexpr bool BY_ROWS = BY_ROWS_;
     static_assert(DEPTH % Warp::DEPTH == 0);
 };
 
@@ -129,6 +130,40 @@ INLINE void drain(const Warp &warp, const Output &output, int top, int left, Ext
     }
 }
 
+// Eight rows of a warp's sums in shared memory. The padding puts the same column of two rows into different banks.
+template <class Warp>
+struct alignas(16) Band {
+    typename Warp::Sum sums[8][Warp::COLUMNS + 8];
+};
+
+// `drain` for a matrix unit, by way of a band. The unit leaves a warp 32 bytes of each of eight rows, and a store takes
+// as long for each as for a whole line. Out of the band, a store is one long piece of a row.
+template <class Warp, class Output>
+INLINE void drain_by_rows(const Warp &warp, Band<Warp> &band, const Output &output, int top, int left, Extents size) {
+    using Pair = Run<typename Warp::Sum, 2>;
+    constexpr int RUN = Output::RUN, RUNS = Warp::COLUMNS / RUN;  // in a row
+    constexpr int LANES = RUNS < 32 ? RUNS : 32, STEP = 32 / LANES;
+    const int first_row = threadIdx.x % 32 / LANES, first_column = threadIdx.x % LANES * RUN;
+#pragma unroll
+    for (int i = 0; i < Warp::DOWN && top + 8 * i < size.rows; i++) {
+        __syncwarp();
+#pragma unroll
+        for (int j = 0; j < Warp::ACROSS; j += 2)
+            store_run(&band.sums[Warp::row(0)][Warp::column(j)], Pair{{warp.sums[i][j], warp.sums[i][j + 1]}});
+        __syncwarp();
+#pragma unroll
+        for (int column = first_column, piece = 0; piece < RUNS / LANES; piece++, column += LANES * RUN) {
+            const int rows = left + column < size.columns ? size.rows - top - first_row : 0;
+            Run<typename Warp::Sum, RUN> runs[8 / STEP];
+#pragma unroll
+            for (int n = 0; n < 8; n += STEP) runs[n / STEP] = load_run<RUN>(&band.sums[first_row + n][column]);
+#pragma unroll
+            for (int n = 0; n < 8; n += STEP)
+                if (8 * i + n < rows) output.store(top + first_row + 8 * i + n, left + column, runs[n / STEP]);
+        }
+    }
+}
+
 // nvcc saves registers by working values out anew inside a loop. Here registers are plentiful, and instructions dear.
 INLINE int kept(int value) {
     asm volatile("" : "+r"(value));
@@ -168,5 +203,10 @@ INLINE void multiply(Extents size, int top, int left, const A &a, const B &b, co
         fill<THREADS, false>(a_slab, a, top, size.rows, next_k, DEPTH);
         fill<THREADS, false>(b_slab, b, left, size.columns, next_k, DEPTH);
     }
-    drain(warp, output, top + down, left + across, size);
+    if constexpr (Shape::BY_ROWS) {
+        __shared__ Band<Warp> bands[THREADS / 32];
+        drain_by_rows(warp, bands[threadIdx.x / 32], output, top + down, left + across, size);
+    } else {
+        drain(warp, output, top + down, left + across, size);
+    }
 }

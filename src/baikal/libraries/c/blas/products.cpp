@@ -48,6 +48,7 @@ struct Tile {
     int warp_rows, warp_columns, down, across, depth;
     int chain = 0;        // 0 on the lanes
     int spare_bytes = 0;  // of shared memory, taken only so that fewer blocks fit
+    bool by_rows = false;
 
     int rows() const { return warp_rows * down; }
     int columns() const { return warp_columns * across; }
@@ -64,6 +65,14 @@ const char *short_float(const Multiplication &p) {
     }
 }
 
+// For bytes with few terms or short runs, whose time goes into loads and stores. The tiles are large and share the rows
+// evenly, so that little is loaded twice, and one slab takes all the terms if it can.
+Tile moving_least(const Multiplication &p) {
+    const int rows = pieces(p.m, pieces(p.m, 3 * 48)), down = pieces(rows, 48);
+    const int warp_rows = 16 * pieces(rows, 16 * down);
+    return {"signed char", warp_rows, 64, down, 2, p.k > 64 && p.k <= 96 ? 96 : 64, 1, 0, true};
+}
+
 Tile tile_for(const Multiplication &p, bool is_general) {
     const Tile small = {type_of(type_of(p.a.type).wide).name, 16, 32, 2, 1, 16};
     if (is_general) return small;
@@ -73,8 +82,8 @@ Tile tile_for(const Multiplication &p, bool is_general) {
     if (p.a.type == CUDA_R_8I) {
         const bool streams = p.k >= 128 && run_length(p.a.transposed(), p.k) == 16 && run_length(p.b, p.k) == 16;
         if (is_thin || !has_room) return {"signed char", 16, 32, 2, 2, 64, 1};
-        if (streams && d.units & UNIT_WIDE_INT8_MATRIX) return {"signed char", 64, 64, 2, 2, 128, 2};
-        return {"signed char", 32, 64, 2, 2, 32, 1};
+        if (!(d.units & UNIT_WIDE_INT8_MATRIX)) return {"signed char", 32, 64, 2, 2, 32, 1};
+        return streams ? Tile{"signed char", 64, 64, 2, 2, 128, 2} : moving_least(p);
     }
     // Four such blocks keep the unit busy. More would all begin and end together, with the unit idle meanwhile.
     if (d.units & UNIT_F16_MATRIX && short_float(p)) return {short_float(p), 32, 32, 1, 2, 32, 1, d.shared_bytes / 6};
@@ -95,7 +104,7 @@ Name named(const char *format, Values... values) {
 Name shape(const Tile &t) {
     const Name warp = t.chain ? named("OnMatrixUnit<%s, %d, %d, %d>", t.factor, t.warp_rows, t.warp_columns, t.chain)
                               : named("OnLanes<%s, %d, %d>", t.factor, t.warp_rows, t.warp_columns);
-    return named("Tile<%s, %d, %d, %d>", warp.text, t.down, t.across, t.depth);
+    return named("Tile<%s, %d, %d, %d, %d>", warp.text, t.down, t.across, t.depth, t.by_rows);
 }
 
 Name operand(const Array &array, bool along_k, int run) {
@@ -141,7 +150,7 @@ void launch_gemm(CUstream stream, Multiplication p, Product arguments, unsigned 
         return is_general ? operand(array, false, 1)
                           : operand(array, lies_along_k(array), operand_run(array, rows, p.k));
     };
-    int run = lesser(run_length(p.d.transposed(), p.n), tile.chain ? 2 : 4);
+    int run = lesser(run_length(p.d.transposed(), p.n), tile.chain && !tile.by_rows ? 2 : 4);
     if (!p.beta.is_zero()) run = lesser(run, run_length(p.c.transposed(), p.n));
     if (is_general || p.steps & (TRIANGLE | ALPHA_VECTOR)) run = 1;
     if (!is_general && p.steps == SCALED && p.alpha.is_one() && p.beta.is_zero()) p.steps = 0;
