@@ -1,10 +1,13 @@
 """The damage that any format can suffer."""
 
+import json
+
 MAX_BYTES = 1 << 16
 """Of an input."""
 
 EDGES = (0, 1, 2, 3, 4, 8, 16, 31, 32, 64, 255, 256, 1024, 4096, 65535, 1 << 20, 1 << 30, 1 << 31, (1 << 32) - 1)
 EDGES += (1 << 32, 1 << 40, 1 << 63, (1 << 64) - 1)
+_ODD_VALUES = (None, True, 0.5, float("nan"), 1e999, 10**400, "", "1", "object", "U4", "\x1b\0\ud800", [], {})
 
 
 def span(length, chance):
@@ -34,3 +37,22 @@ def damaged(data, chance):
     old = int.from_bytes(data[start : start + size], "little")
     new = chance.choice([chance.choice(EDGES), chance.getrandbits(64), old + chance.randint(-8, 8), len(data) - start])
     return data[:start] + (new % (1 << 8 * size)).to_bytes(size, "little") + data[start + size :]
+
+
+def damaged_json(data, chance):
+    """One value changes, to another of any type, or goes. What is not JSON suffers as binary data does."""
+    try:
+        holder = [json.loads(data)]
+    except (ValueError, RecursionError):
+        return damaged(data, chance)
+    if chance.random() < 0.1:
+        return damaged(data, chance)
+    parent, key = holder, 0
+    while isinstance(value := parent[key], list | dict) and value and chance.random() < 0.9:
+        parent, key = value, chance.choice(list(value) if isinstance(value, dict) else range(len(value)))
+    if parent is not holder and chance.random() < 0.1:
+        del parent[key]
+    else:
+        numbers = [chance.choice(EDGES), -chance.choice(EDGES), chance.randint(-2, 40)] * 3
+        parent[key] = chance.choice([*numbers, *_ODD_VALUES, [value], [value] * 70])
+    return json.dumps(holder[0]).encode()

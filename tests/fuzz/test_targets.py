@@ -11,8 +11,9 @@ import pytest
 
 from tests.fuzz import mutations, targets
 
-SEEDS = {"ptx": 300, "socket": 200, "fatbin": 1000, "elf": 500, "bit": 1000}
+SEEDS = {"ptx": 300, "socket": 200, "fatbin": 1000, "elf": 500, "bit": 1000, "engine": 1000, "onnx": 300, "core": 300}
 RUNS = {"ptx": 5000, "socket": 5000, "fatbin": 50_000, "elf": 50_000, "bit": 100_000}
+RUNS |= {"engine": 10_000, "onnx": 2000, "core": 1000}
 
 
 @pytest.mark.parametrize("name", targets.NAMES)

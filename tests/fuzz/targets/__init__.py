@@ -7,7 +7,7 @@
 
 import importlib
 
-NAMES = ("ptx", "fatbin", "elf", "socket", "bit")
+NAMES = ("ptx", "fatbin", "elf", "socket", "bit", "engine", "onnx", "core")
 
 
 def load(name):

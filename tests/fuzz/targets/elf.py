@@ -1,13 +1,12 @@
 """Programs, as `baikal run` inspects them and as `baikal disasm` finds their PTX."""
 
-import os
 import struct
-from pathlib import Path
 
 from baikal.cli.disasm import read_modules
 from baikal.cuda import binary
 from baikal.errors import BaikalError
 from tests.fuzz import mutations
+from tests.fuzz.files import file_with
 from tests.fuzz.targets import fatbin
 
 mutate = mutations.damaged
@@ -36,9 +35,7 @@ def example(chance):
 
 
 def accepts(data):
-    with open(os.memfd_create("program"), "wb", buffering=0) as file:
-        file.write(data)
-        path = Path(f"/proc/self/fd/{file.fileno()}")
+    with file_with(data) as path:
         try:
             binary.read(path).check()
             return bool(read_modules(path))
