@@ -76,6 +76,15 @@ class Form:
         if (self.z == Z.P or self.w == W.P) and not self.result_registers:
             raise ValueError(f"a DSP block that adds its own result needs the result's register: {self}")
 
+    @property
+    def label(self) -> str:
+        """For its module's name: the terms that it adds, then its counts of registers, as in `ab_cascade_r1101`."""
+        first = ("adb" if self.pre_adds else "ab") if self.multiplies else f"sum{self.fields}"
+        w = f"{self.constant % (1 << P_BITS):x}" if self.w == W.CONSTANT else self.w.name
+        terms = [name for name in (self.z.name, f"w{w}" if self.w else "ZERO") if name != "ZERO"]
+        registers = self.operand_registers, self.product_registers, self.addend_registers, self.result_registers
+        return "_".join([first, *terms, "r" + "".join(map(str, registers))])
+
 
 def dsp(**form: Any) -> Any:
     """A `Dsp` of the `Form` with these fields."""

@@ -19,11 +19,13 @@ class Recipe(NamedTuple):
     def module_names(self, component: wiring.Component) -> tuple[str, str]:
         """A name for its Verilog module, and another in case that is taken.
 
-        The first has the class and the arguments that are numbers or words: `_FourWay(32)` is `four_way_32`. The
-        second adds a checksum of the whole recipe. Neither holds a counter, which would move with every edit.
+        The first has the class and the arguments that are numbers or words, or have a `label`: `_FourWay(32)` is
+        `four_way_32`. The second adds a checksum of the whole recipe. Neither holds a counter, which would move with
+        every edit.
         """
         kind = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", type(component).__name__).strip("_")
-        plain = [str(arg) for arg in (*self.args, *dict(self.kwargs).values()) if isinstance(arg, int | str)]
+        labels = (getattr(arg, "label", arg) for arg in (*self.args, *dict(self.kwargs).values()))
+        plain = [str(label) for label in labels if isinstance(label, int | str)]
         name = re.sub(r"\W", "_", "_".join([kind, *plain]), flags=re.ASCII).lower()
         whole = repr((type(component).__module__, self.args, self.kwargs))
         return name, f"{name}_{zlib.crc32(whole.encode()):08x}"

@@ -1,4 +1,4 @@
-"""An engine's file, from its loader to a frame and its report. Most inputs are descriptions, and get a right checksum."""
+"""An engine's file, from its loader to a frame and its report. Most inputs are descriptions, and get a checksum."""
 
 import dataclasses
 import json
