@@ -68,7 +68,7 @@ class Config:
     f16_matrix: int = 1
     """1 builds the matrix unit for f16, bf16 and tf32. With 0 they run on the lanes, which round differently."""
     pipes: int = 1
-    """Arithmetic pipes. The second needs 16 lanes, and has all their instructions but shifts and packed arithmetic."""
+    """Arithmetic pipes. The second needs 16 lanes, and lacks the shifts, the dot products and half precision."""
     matrix_loads: int = 1
     """1 builds `ldmatrix` into the memory pipe, given 8 lanes or more. With 0 it becomes shuffles and loads."""
     float_atomics: int = 1

@@ -11,17 +11,17 @@ class PortCounter(enum.IntEnum):
     READS = 0
     """Read bursts."""
     READ_BEATS = 1
-    """Beats of read data, 16 bytes each."""
+    """Transfers of read data, 16 bytes each."""
     READ_STALLS = 2
     """Cycles in which the memory refused a read address."""
     READ_LATENCY = 3
-    """Cycles from a read's address to its last beat, summed over all reads."""
+    """Cycles from a read's address to its last transfer, summed over all reads."""
     WRITES = 4
     """Write bursts."""
     WRITE_BEATS = 5
-    """Beats of write data."""
+    """Transfers of write data."""
     WRITE_STALLS = 6
-    """Cycles in which the memory refused a write address or a beat."""
+    """Cycles in which the memory refused a write address or a transfer of write data."""
     WRITE_LATENCY = 7
     """Cycles from a write's address to its response, summed over all writes."""
 

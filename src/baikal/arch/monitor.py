@@ -20,7 +20,7 @@ class Wait(enum.IntEnum):
     LOAD = 4
     """It needs a result from the memory pipe: of a load, an atomic or a shuffle."""
     ISSUE = 5
-    """It is ready for the arithmetic pipe."""
+    """It is ready for the lanes, a side unit or the control unit."""
     MEMORY_PIPE = 6
     """It is ready for the memory pipe, which is busy or full."""
     ADDRESS = 7
@@ -53,7 +53,7 @@ EVENTS = {
     "warp_cycles": "Resident warps, summed over the cycles.",
     "warp_instructions": "Instructions issued. A replayed one counts again.",
     "thread_instructions": "The threads that executed them.",
-    "thread_operations": "Those of them that went to the lanes: no accesses, shuffles or control instructions.",
+    "thread_operations": "Those on the lanes or a side unit: no accesses, shuffles or control instructions.",
     "lines": "The 128-byte lines that global and local accesses touched, each once for a run of adjacent threads.",
     "lines_loaded": "Those of loads and atomics.",
     "l1_misses": "Lines fetched into the L1.",
@@ -61,8 +61,8 @@ EVENTS = {
     "shared_beats": "Beats of shared accesses in which some thread took part.",
     "shared_conflicts": "Further rounds that they took, because lanes met in a bank.",
     "l1_conflicts": "The same for global, local and generic accesses.",
-    "read_beats": "Beats of 16 bytes that the memory pipe read from device memory.",
-    "write_beats": "Beats that it wrote.",
+    "read_beats": "Transfers of 16 bytes that the memory pipe read from device memory.",
+    "write_beats": "Transfers that it wrote.",
     **{f"{unit}_cycles": f"Cycles in which {what}." for unit, what in BUSY_UNITS.items()},
 }
 """What every SM counts. The device keeps the sum over its SMs."""
