@@ -1,4 +1,4 @@
-"""The arithmetic pipe: a lane for each thread of a beat, and a quarter-rate unit for every four lanes."""
+"""The arithmetic pipe with its lanes, and the units on the SM's side port: quarter-rate, f64 and matrix."""
 
 from baikal.hdl.arithmetic.pipe import ArithmeticPipe
 

@@ -12,10 +12,10 @@ BIAS = 127
 HALF_BIAS = 15
 DOUBLE_FRACTION_BITS = 52
 DOUBLE_BIAS = 1023
-ONE = 0x3F800000
-LARGEST = 0x7F7FFFFF
+
 INFINITY = 0x7F800000
 NAN = 0x7FFFFFFF
+"""What NVIDIA's GPUs give for any f32 result that is a NaN."""
 
 
 class Float32(data.Struct):

@@ -1,4 +1,4 @@
-"""The matrix unit: the 16 products of `mma` for every lane, in every cycle.
+"""The small INT8 matrix unit, which lies in pipe A: the 16 products of `mma` for every lane, in every cycle.
 
     cycle
     0, 1    extend the bytes; gather the four columns, which lie in all the beats of `b`

@@ -35,7 +35,7 @@ class Staged:
 
 
 class Stages:
-    """Names and registers the values of one unit, which becomes a module of its own."""
+    """Makes the wires and pipeline registers of one unit, in a submodule of `parent` that is called `name`."""
 
     def __init__(self, parent: Module, name: str) -> None:
         self.m = parent.submodules[name] = Module()

@@ -38,7 +38,7 @@ def index_of(single: Any) -> Value:
 
 
 def select(index: Any, values: Sequence[Any]) -> Value:
-    """`values[index]` as a tree, which maps to fewer LUTs than a `case` does."""
+    """`values[index]` as a tree, which maps to fewer LUTs than a `case` does. The values number a power of two."""
     level = [Value.cast(value) for value in values]
     for bit in Value.cast(index):
         if len(level) > 1:

@@ -1,4 +1,4 @@
-"""Queues between stages."""
+"""A queue between stages, whose depth is a power of two."""
 
 from typing import Any
 

@@ -8,7 +8,7 @@ from amaranth.utils import ceil_log2
 
 
 class Ram:
-    """Adds a memory to `m`. Nothing may depend on what it holds before it is written.
+    """Adds a memory to `m`, with `depth` rounded up to a power of two. Nothing may depend on its first contents.
 
     `style` is `distributed`, `block` or `ultra`. Without one, the rule in `hdl.primitives` chooses.
     """

@@ -12,7 +12,7 @@ are parked in `Groups`, which is then searched for the threads that run next. Wi
 A thread at a `sync` or a barrier is parked as `waiting`, and left out of the search until its peers have come. Now and
 then a loop's branch parks its threads as `yielded`, so that a thread that spins on a lock lets the holder run.
 
-One state machine serves all the warps, an event at a time. It also starts each new warp, as if from an event.
+One state machine serves all the warps, an *event* at a time: a control instruction whose operand is known.
 """
 
 from typing import Any
@@ -52,7 +52,7 @@ class _Threads(data.Struct):
 
 
 class Control(wiring.Component):
-    """The control unit. A warp that does not diverge resumes `LATENCY` cycles after its event."""
+    """The control unit, which also starts new warps. Without divergence, `resume` follows an event by `LATENCY`."""
 
     LATENCY = 3
     MOST_CYCLES = 6 + 2 * (Groups.LATENCY + WARP_SIZE) + Barriers.PERIOD

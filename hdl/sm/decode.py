@@ -1,4 +1,4 @@
-"""Works out from the instruction table which route an instruction takes, how often, and what it writes."""
+"""Works out from the instruction table which route an instruction takes, in how many parts, and what it writes."""
 
 from collections.abc import Callable
 from typing import Any
@@ -37,7 +37,7 @@ def lane_passes(config: Config) -> int:
 
 
 class Decode(wiring.Component):
-    """The instruction decoder. `o` follows `i` in the same cycle, since the tables are read for `coming` before.
+    """The instruction decoder. `o` follows `i` in the same cycle, since `coming` is looked up a cycle earlier.
 
     An instruction marked `join` in a diverged warp is not decoded yet: it becomes a CHOOSE, and is fetched again when
     the control unit has chosen the threads that run.
@@ -47,10 +47,10 @@ class Decode(wiring.Component):
         self._config = config
         super().__init__(
             {
-                "coming": In(isa.Word),
+                "coming": In(isa.Word),  # the word that will be on `i` in the next cycle
                 "i": In(flow(layouts.fetched(config))),
                 "o": Out(flow(layouts.decoded(config))),
-                "spans": Out(layouts.Spans),
+                "spans": Out(layouts.Spans),  # of the instruction on `o`
             }
         )
 

@@ -19,7 +19,7 @@ from baikal.hdl.sm.side_scheduler import FIELDS, PortRead
 
 
 class _Urgent(data.Struct):
-    """What the first cycle needs, or the second early. It lies in LUT RAM."""
+    """The fields that are needed in the cycle of issue, or early in the next. They lie in LUT RAM."""
 
     a: isa.Operand
     b: isa.Operand

@@ -1,8 +1,8 @@
 """What passes between the stages of the SM.
 
 A *beat* is the share of a warp that passes through a pipe in one cycle. A *part* is one pass of the whole warp: most
-instructions have one, a wide store has one for each register, and a side unit's has one for each slot. A *row* is one
-register of all the threads of a warp.
+instructions have one, a wide store has one for each register, and a side unit's has one for each read slot or for each
+result, whichever are more. A *row* is one register of all the threads of a warp.
 """
 
 from amaranth.lib import data, enum, wiring

@@ -1,4 +1,4 @@
-"""What the table of side units means for the scheduler: each opcode's slots, and the write slots of its results.
+"""What the table of side units means for the scheduler: each opcode's read slots, and the write slots of its results.
 
 A *write slot* is one register's turn at the banks' write ports, a bank a cycle. It is named by the cycle in which an
 instruction for the lanes would have to issue to get it, so two results meet exactly if their write slots are equal.

@@ -53,7 +53,7 @@ def routed_to(planes: Any, route: int) -> Value:
 
 
 class Window(wiring.Component):
-    """Says when each warp may fetch and when it may issue. The instructions themselves lie in `Issue`."""
+    """Says when each warp may fetch and when it may issue. The instructions lie in `InstructionBuffer`."""
 
     def __init__(self, config: Config) -> None:
         self._config = config

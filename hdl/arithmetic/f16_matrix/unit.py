@@ -1,4 +1,4 @@
-"""The unit: buffers for an instruction's registers, and the order in which four dot products work through them.
+"""The f16 unit: buffers for an instruction's registers, and the order in which four dot products work through them.
 
 An instruction has 32 steps. Each dot product holds one row of A for eight steps, while the columns of B pass by: first
 the even ones, then the odd. So four steps give half a register of `d`, a quad of threads from each dot product.

@@ -1,4 +1,4 @@
-"""The unit: in each slot, one register of A times one of B, which is an 8 x 8 x 16 product.
+"""The wide INT8 unit: in each read slot, one register of A times one of B, which is an 8 x 8 x 16 product.
 
 Operands stream from the register file's ports straight into the multipliers, so the unit has no operand buffer and no
 multiplexer before them. The order of the slots does the rest. For `imma32`:

@@ -1,4 +1,4 @@
-"""The second half of the f32 FMA: normalising, rounding, and the results that are not numbers of the sum.
+"""The second half of the f32 FMA: normalising, rounding, and the special results, such as NaN and infinity.
 
 The sum stays in two's complement throughout. The magnitude of a negative one is its inverse plus one, and that one
 goes in with the rounding's own increment, which saves a carry chain and a cycle.

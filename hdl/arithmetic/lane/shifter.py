@@ -10,7 +10,7 @@ from baikal.hdl.arithmetic.timing import Staged, Stages, Timeline
 from baikal.hdl.lib.dsp import A_BITS, Z, dsp
 
 STEP = 16
-"""A DSP block's narrow port holds the powers of two up to this one."""
+"""The most places that one multiplication shifts by: a DSP block's narrow port holds no power of two above 2^16."""
 _SLICE_BITS = 24
 
 
