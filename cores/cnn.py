@@ -24,6 +24,8 @@ _WEIGHTS, _BIASES, _OUTPUTS = checks.signed(8), checks.signed(checks.BIAS_BITS),
 
 
 class Cnn:
+    """The network of a model's JSON, checked. `core` makes its hardware, and `reference` the same results in NumPy."""
+
     def __init__(self, model: Any) -> None:
         convolution, dense = checks.fields("the model", model, "convolution", "dense")
         weights, biases, shift = checks.fields("convolution", convolution, "weights", "biases", "shift")

@@ -25,6 +25,8 @@ class Layer(NamedTuple):
 
 
 class Dense:
+    """The network of a model's JSON, checked. `core` makes its hardware, and `reference` the same results in NumPy."""
+
     def __init__(self, model: Any) -> None:
         keys = ("inputs", "input_bits", "activation_bits", "layers")
         inputs, input_bits, activation_bits, layers = checks.fields("the model", model, *keys)

@@ -83,8 +83,8 @@ def clipped(value: Value, allowed: range) -> Value:
 def admit(m: Module, core: SlotCore, *, completes: Any, valid: Value, result: Value) -> None:
     """Drives the core's handshakes. A transfer is taken only while the queue has a place for one more result.
 
-    `completes` says that the transfer on offer is an event's last, and `valid` that `result` is there. It adds one
-    cycle.
+    `completes` says that the transfer on offer is an event's last, and `valid` that `result` is there. The
+    queue adds one cycle.
     """
     source, sink = core.inputs[0], core.output
     m.submodules.results = results = Fifo(len(sink.tdata), RESULTS, pushes_back=False)

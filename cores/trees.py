@@ -35,6 +35,8 @@ Turn = tuple[tuple[int, int], bool]
 
 
 class Trees:
+    """The ensemble of a model's JSON, checked. `core` makes its hardware, and `reference` the same results in NumPy."""
+
     def __init__(self, model: Any) -> None:
         keys = ("task", "inputs", "input_bits", "bias", "trees")
         task, inputs, input_bits, bias, trees = checks.fields("the model", model, *keys)

@@ -1,4 +1,4 @@
-"""Turns the window offsets of a piece into addresses of device memory."""
+"""Turns the window offsets of a piece into addresses of device memory. The slots' engine has one too."""
 
 from typing import Any
 

@@ -35,6 +35,8 @@ class Activity(data.Struct):
 
 
 class PortCounters(wiring.Component):
+    """The performance counters of all the memory ports. `value` is that of the one that `select` names."""
+
     ports: In(Activity).array(MEMORY_PORTS)
     select: In(range(COUNTERS))
     value: Out(COUNTER_BITS)

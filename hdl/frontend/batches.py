@@ -18,6 +18,8 @@ Offer = data.StructLayout({"ticket": Ticket, "command": 8 * commands.COMMAND_BYT
 
 
 class Batches(wiring.Component):
+    """Holds the ticket of the one batch that runs. `i` may come only while there is `room`."""
+
     i: In(flow(Offer))
     room: Out(1)
     end: Out(stream.Signature(End))

@@ -25,7 +25,10 @@ _TRANSFERS = -(-_Record.size // _TRANSFER_BITS)
 
 
 class CompletionWriter(wiring.Component):
-    """Of `ends` in one cycle the last is taken. A command may start and end in the same cycle."""
+    """Turns the engines' `ends` into notices for the tracker and completion records, one at a time.
+
+    Of several in one cycle, the highest numbered goes first. A command may start and end in the same cycle.
+    """
 
     def __init__(self, engines: int) -> None:
         super().__init__(

@@ -33,6 +33,8 @@ class _Progress(data.Struct):
 
 
 class CopyScheduler(wiring.Component):
+    """Holds a command of each priority. `i` may come only with a priority that has `room`."""
+
     i: In(flow(DmaCommand))
     room: Out(PRIORITIES)
     job: Out(stream.Signature(Job))
@@ -44,6 +46,7 @@ class CopyScheduler(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.priority_arbiter = priority_arbiter = PriorityArbiter()
+        # Sets of priorities: those that have a command, and those whose command has progress put aside.
         active = Signal(PRIORITIES)
         begun = Signal(PRIORITIES)
         turn = Signal(range(PRIORITIES))

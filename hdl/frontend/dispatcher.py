@@ -27,6 +27,8 @@ from baikal.hdl.lib.streams import delayed, flow, wire
 
 
 class Dispatcher(wiring.Component):
+    """The block dispatcher. It names the `wanted` kernel, and each SM answers on `rooms` if a block of it fits."""
+
     def __init__(self, config: Config) -> None:
         self._kernels = config.kernels
         super().__init__(
@@ -45,6 +47,7 @@ class Dispatcher(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         kernels, grid = self._kernels, self.grid.p
+        # Sets of kernel slots. `waiting` have blocks left to deal, and `chosen` has at most one member.
         waiting = Signal(kernels)
         resident = Signal(kernels)
         exclusive = Signal(kernels)
@@ -82,6 +85,7 @@ class Dispatcher(wiring.Component):
         starved = [wire(m, Mux(present[n], 0, waiting & rank), f"starved_{n}") for n, rank in enumerate(ranks)]
         kept = Mux(starved[URGENT].any(), 0, choice & functools.reduce(operator.or_, starved))
         pool = Signal(kernels)
+        # The last of these that is not empty wins.
         for candidates in (*(waiting & rank for rank in ranks), *starved, kept):
             with m.If(candidates.any()):
                 m.d.comb += pool.eq(candidates)

@@ -22,7 +22,10 @@ from baikal.hdl.lib.streams import delayed, flow
 
 
 class Fetcher(wiring.Component):
-    """`arrival` is the layout that the tracker takes. After a refusal it does nothing more."""
+    """Fetches one command at a time, and nothing more once it has refused one.
+
+    `arrival` is the layout that the tracker takes.
+    """
 
     def __init__(self, arrival: Any, *, batches: bool = False) -> None:
         self._batches = batches
@@ -46,6 +49,7 @@ class Fetcher(wiring.Component):
         ar, r = self.bus.ar, self.bus.r
         bits = parser.command_register()
         launch = parser.view(commands.Launch, bits)
+        # The read is a launch's second, which brings its constants.
         second = Signal()
         unreadable = Signal()
         transfer = Signal(range(COMMAND_TRANSFERS))
@@ -62,6 +66,7 @@ class Fetcher(wiring.Component):
         self._describe(m, bits)
         is_list = launch.opcode == Opcode.LIST
         m.d.comb += self.steers.eq(delayed(m, parser.steers(bits), "steering"))
+        # Lists do not nest, and a command that steers needs a list to jump in.
         misplaced = Mux(self.i.p.listed, is_list, parser.steers(bits))
         valid = delayed(m, parser.is_valid(bits, batches=self._batches) & ~misplaced, "valid")
         with m.FSM() as fsm:

@@ -32,6 +32,8 @@ from baikal.hdl.lib.streams import delayed, flow
 
 
 class Issuer(wiring.Component):
+    """Keeps the body of every command in the tracker, and starts one released command at a time."""
+
     def __init__(self, *, batches: bool = False) -> None:
         self._batches = batches
         self._lists = ReadyLists()

@@ -10,7 +10,7 @@ from baikal.hdl.frontend.tickets import ENTRIES, Ticket
 from baikal.hdl.interfaces import KERNEL_BITS, BlockIndex, KernelFault, KernelSetup
 
 COMMAND_TRANSFERS = commands.COMMAND_BYTES // axi.DATA_BYTES
-ENTRY_BITS = 32 - exact_log2(commands.COMMAND_BYTES)
+COMMAND_ADDRESS_BITS = 32 - exact_log2(commands.COMMAND_BYTES)
 """A command's address, without the bits that are always 0."""
 BUS_PRIORITY = URGENT
 """The front end's own accesses are few, and commands of every priority wait for them."""
@@ -97,7 +97,7 @@ class SequencerCommand(data.Struct):
     comparison: 2
     wide: 1
     value: 64
-    target: ENTRY_BITS
+    target: COMMAND_ADDRESS_BITS
     unless: 1
     timer: 2
 
@@ -107,7 +107,7 @@ class Resumption(data.Struct):
 
     queues: commands.QUEUES
     jumps: 1
-    target: ENTRY_BITS
+    target: COMMAND_ADDRESS_BITS
 
 
 class CompletionFlags(data.Struct):

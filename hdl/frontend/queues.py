@@ -17,7 +17,7 @@ from amaranth.utils import exact_log2
 
 from baikal.arch import registers
 from baikal.arch.commands import COMMAND_BYTES, NUMBER_BITS, QUEUES, RING_ENTRIES, TRACKER_DEPTH
-from baikal.hdl.frontend.layouts import ENTRY_BITS, Resumption
+from baikal.hdl.frontend.layouts import COMMAND_ADDRESS_BITS, Resumption
 from baikal.hdl.frontend.tickets import Ticket, number_of
 from baikal.hdl.lib.masks import index_of, lowest, only
 from baikal.hdl.lib.ram import Ram
@@ -29,7 +29,8 @@ _BYTE_OF_ENTRY = exact_log2(COMMAND_BYTES)
 class Span(data.Struct):
     """The commands of a list that are still to be fetched."""
 
-    entry: ENTRY_BITS
+    entry: COMMAND_ADDRESS_BITS
+    """The address of the next, counted in commands. It is not an entry of the tracker."""
     count: 24
 
 
@@ -37,9 +38,12 @@ class Fetch(data.Struct):
     ticket: Ticket
     address: 32
     listed: 1
+    """It lies in a list, not in the queue's ring."""
 
 
 class _Cursor(data.Struct):
+    """A queue's next command: its number, and its place in the ring unless `span` has commands left."""
+
     number: NUMBER_BITS
     place: range(RING_ENTRIES)
     span: Span
@@ -47,6 +51,8 @@ class _Cursor(data.Struct):
 
 
 class Queues(wiring.Component):
+    """Offers the fetcher one command at a time. `vacate`, `probe`, `vacant` and `vacated` are the tracker's ports."""
+
     doorbell: In(stream.Signature(Ticket))
     base: In(registers.QUEUE_BASE.bits)
     o: Out(stream.Signature(Fetch))
@@ -67,6 +73,7 @@ class Queues(wiring.Component):
         m = Module()
         queue = Signal(range(QUEUES))
         awake = Signal(QUEUES)
+        # Strobes. A queue falls asleep as its cursor is loaded, and wakes again if the cursor is saved.
         rested = Signal()
         stirred = Signal()
         cursor = Signal(_Cursor)
@@ -90,6 +97,7 @@ class Queues(wiring.Component):
                 with m.If(queue.all()):
                     m.next = "PICK"
             with m.State("PICK"), m.If(~self.pause):
+                # Round robin: the awake queues above the last one go first.
                 later = wire(m, (awake & -2 << queue)[:QUEUES], "later")
                 resumes = wire(m, self.resume.valid & ~self.vacate.valid, "resumes")
                 m.d.sync += contenders.eq(Mux(resumes, self.resume.p.queues, Mux(later.any(), later, awake)))

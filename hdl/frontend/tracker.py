@@ -72,6 +72,8 @@ class Tracker(wiring.Component):
         commands = Ram(m, "commands", command.shape(), entries)
         watches = Ram(m, "watches", watch, entries)
 
+        # What END is to do. `holds`: only mark the entry as held. `asked`: end its command only if that is held, since
+        # the host may name any ticket. `counts`: step past the target's generation, where `vacate` stops at it.
         holds = Signal(reset_less=True)
         asked = Signal(reset_less=True)
         counts = Signal(reset_less=True)
@@ -136,6 +138,7 @@ class Tracker(wiring.Component):
                     m.next = "IDLE"
             with m.State("CHECK"):
                 m.d.comb += new_head.eq(Cat(entry_of(command.ticket), 1))
+                # Negative if the entry's count is past the target, which has then ended. Generations wrap.
                 lead = (target.generation - found.generation)[: len(found.generation)]
                 with m.If(lead[-1]):
                     m.d.sync += unmet.eq(unmet.as_value() & unmet.as_value() - 1)

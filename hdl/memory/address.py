@@ -18,6 +18,7 @@ from baikal.hdl.memory.geometry import OFFSET_BITS, SECTOR_BITS, Geometry
 APERTURE_BITS = exact_log2(window.APERTURE_BYTES)
 MAX_SCALE = 4
 _MULTIPLIER_BITS = 26
+"""The widest unsigned number that a DSP block's signed 27-bit input takes."""
 
 
 def formula(geometry: Geometry) -> data.StructLayout:

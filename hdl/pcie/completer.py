@@ -23,6 +23,7 @@ from baikal.hdl.pcie.tlp import TRANSFER_DWORDS, Kind, Status, Target
 _PIECE_DWORDS = tlp.MIN_PAYLOAD_BYTES // 4
 _LOWEST = [((mask & -mask) or 1).bit_length() - 1 for mask in range(16)]
 _ABOVE_HIGHEST = [4 - (mask or 1).bit_length() for mask in range(16)]
+"""By a dword's byte enables: the bytes below the lowest that is enabled, and those above the highest."""
 
 
 class Completer(wiring.Component):

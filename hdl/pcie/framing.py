@@ -1,7 +1,6 @@
 """Between packets and frames, in which the payload follows straight on a prefix of three or four dwords.
 
-The prefix is a TLP's header on a raw link, and a descriptor on AMD's. Dword `n` of a transfer is its bits from `32 *
-n`.
+The prefix is a TLP's header on a raw link, and a descriptor on AMD's. A transfer's first dword is its lowest.
 """
 
 from collections.abc import Callable

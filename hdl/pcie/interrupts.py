@@ -17,6 +17,8 @@ from baikal.hdl.pcie import tlp
 
 
 class Interrupts(wiring.Component):
+    """The MSI-X table with its one vector, and the registers ARM_INTERRUPT and ERRORS."""
+
     bus: In(axi4_lite())
     irq: In(1)
     errors: In(len(pcie.Error))  # strobes

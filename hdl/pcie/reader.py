@@ -41,6 +41,8 @@ class _Entry(data.Struct):
 
 
 class Reader(wiring.Component):
+    """The requester's read side: turns bursts on `ar` into memory read requests, and their completions into `r`."""
+
     ar: In(bursts.BURSTS)
     r: Out(bursts.READ_TRANSFERS)
     requests: Out(tlp.packets(tlp.Request))
@@ -56,6 +58,7 @@ class Reader(wiring.Component):
         m = Module()
         self._entries = Ram(m, "entries", _Entry, TAGS)
         m.submodules.buffer = buffer = memory.Memory(shape=tlp.TRANSFER_BITS, depth=TAGS * len(_PLACE), init=[])
+        # Sets of tags: those that await a completion, those whose burst fails, and those that have timed out.
         self._pending = Signal(TAGS, name="pending")
         self._failed = Signal(TAGS, name="failed")
         self._late = Signal(TAGS, name="late")
@@ -177,6 +180,7 @@ class Reader(wiring.Component):
         m.d.comb += expires.eq(waits & (waited == self._timeout_cycles))
 
         place = Signal(_PLACE)
+        # A completion has come that nobody expected, so the next transfer on `r` fails.
         suspect = Signal()
         source = self.r.signature.create(path=("source",))
         transfer = Signal.like(self.r.p, reset_less=True)

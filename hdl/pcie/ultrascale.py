@@ -15,11 +15,14 @@ from baikal.hdl.pcie.crossing import Crossing, Tally
 from baikal.hdl.pcie.descriptors import ENABLE_BITS
 from baikal.hdl.pcie.framing import Packer, Unpacker
 
+# Bits of the streams' `tuser`.
 _CQ_DISCONTINUE = 41
 _RC_DISCONTINUE = 42
 _RQ_SEQUENCE = 24
+# A bit of `cfg_function_status`.
 _BUS_MASTER = 2
 _UNREPORTED_WRITES = 127
+"""The most reports of sent writes that may wait to cross from the block's clock."""
 
 
 def _axis(user: int) -> wiring.Signature:

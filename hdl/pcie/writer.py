@@ -36,6 +36,8 @@ class _Run(data.Struct):
 
 
 class _Debt(data.Struct):
+    """A write response that is owed to the core."""
+
     id: bursts.Id
     failed: 1
     issued: _COUNT_BITS
@@ -69,9 +71,11 @@ class Writer(wiring.Component):
     def _cut(self, m: Module, transfers: Fifo, runs: Fifo) -> None:
         burst, transfer = self.aw.p, self.w.p
         run = runs.i.p
+        # The burst's transfers in its earlier runs, and in the present one.
         before = Signal(range(axi.MAX_BURST_TRANSFERS))
         held = Signal(range(axi.MAX_BURST_TRANSFERS))
         whole = wire(m, transfer.strb.all(), "whole")
+        # A transfer that is not whole waits a cycle, in which the run before it is closed.
         interrupts = wire(m, ~whole & (held != 0), "interrupts")
         closes = ~whole | transfer.last | ~self.settings.long_writes & (held == _SHORT_TRANSFERS - 1)
         m.d.comb += [

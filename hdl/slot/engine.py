@@ -1,7 +1,7 @@
 """Runs one batch at a time: from memory through a slot, or a chain of them, and back to memory.
 
-Each input and the results are a lane, and the lanes take turns at the bus. A burst is translated only when its buffer
-has the room or the words for it, so neither R nor W ever waits for a core.
+Each input and the results take turns at the bus. Here each is called a lane, which has nothing to do with an SM's. A
+burst is translated only when its buffer has the room or the words for it, so neither R nor W ever waits for a core.
 """
 
 from collections.abc import Sequence

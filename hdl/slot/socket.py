@@ -16,8 +16,7 @@ def axi_stream(bits: int) -> wiring.Signature:
 class SlotCore(wiring.Component):
     """For each event it takes the transfers of all `inputs` and gives those of `output`, in the order of the events.
 
-    Its `sync` domain becomes the slot's clock. The slot marks an input's last transfer, and ignores the output's
-    `tlast`.
+    Its `sync` domain becomes the slot's clock. The slot sets each input's `tlast`, and ignores the output's.
     """
 
     verilog_sources: Sequence[str] = ()
