@@ -85,6 +85,10 @@ def test_constant_expressions_know_their_signs(expression, value):
     assert run(f"mov.u32 result, {expression};")[0] == value % 2**32
 
 
+def test_an_integer_beyond_the_range_of_f32_is_infinity():
+    assert run(f"mov.f32 result, {2**128 - 1:#x};")[0] == 0x7F800000
+
+
 def test_any_number_but_zero_is_a_true_predicate():
     assert run("mov.pred p0, 2; selp.u32 result, 1, 0, p0;")[0] == 1
 
@@ -131,6 +135,7 @@ def test_a_template_does_not_capture_the_names_of_its_operands():
         ("ld.param.u32 r0, [results+8];", "offset 8 is outside results"),
         ("st.param.u32 [results], r0;", "a kernel's parameter cannot be written"),
         (".shared .u32 cell; ld.global.u32 r0, [cell];", "cell is a .shared variable"),
+        ("tex.grad.1d.v4.f32.f32 {r0, r1, r2, r3}, [d0, {r4}], [d1], {r5};", "its operands do not fit"),
         ("bar.sync 16;", "there is no barrier 16"),
         ("mov.u32 r0, 1 / 0;", "division by zero"),
         ("mov.f64 d0, 1.0 / 0.0;", "division by zero"),

@@ -150,7 +150,7 @@ def bits_of(literal: Integer | Float, kind: str) -> int:
     width = TYPE_BITS[kind]
     if isinstance(literal, Integer):
         if kind in ("f32", "f64"):
-            return _float_bits(literal.value, width)
+            return _float_bits(float(literal.value), width)
         return int(literal.value != 0) if kind == "pred" else literal.value & (1 << width) - 1
     if literal.width == width:
         return literal.bits

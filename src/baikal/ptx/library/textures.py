@@ -179,7 +179,7 @@ def level_of_gradients() -> str:
 def element(use: Use, operand: int, index: int) -> str:
     """An element of a vector operand, or of the coordinates in an address. One alone needs no braces."""
     found, name = use.statement.operands[operand], f"${operand}"
-    if isinstance(found, Address):
+    if isinstance(found, Address) and found.rest:
         found, name = found.rest[0], f"{name}_1"
     return f"{name}_{index}" if isinstance(found, Vector) or index else name
 
