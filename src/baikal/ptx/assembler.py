@@ -106,7 +106,7 @@ PIPELINE = (
     on_functions(order_blocks),
     on_functions(hoist, reorders=True),
     on_functions(merge_induction_variables, reorders=True),
-    on_job(chain)._replace(reorders=True),
+    on_job(chain, reorders=True),
     on_functions(schedule, reorders=True),
     on_functions(mark_yields),
     on_job(converge),

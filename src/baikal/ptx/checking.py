@@ -6,13 +6,13 @@ What Baikal does not implement is left to fail the kernels that use it.
 import contextlib
 import functools
 import re
-from collections.abc import Iterator
 
 from baikal.ptx import library, lowering, parser, plain
 from baikal.ptx.errors import LimitError, MalformedError, UnsupportedError
 from baikal.ptx.library.forms import FORMS
+from baikal.ptx.lowering.body import statements
 from baikal.ptx.module import Module, Source
-from baikal.ptx.syntax import Scope, Statement, Unit
+from baikal.ptx.syntax import Unit
 from baikal.ptx.target import Target
 
 UNSUPPORTED = {
@@ -42,7 +42,7 @@ def check_bodies(unit: Unit) -> None:
         if _plain().fullmatch(body := routine.body or ""):
             continue
         with contextlib.suppress(UnsupportedError, LimitError):
-            for statement in _statements(parser.parse_body(unit.file, body, routine.body_line)):
+            for statement in statements(parser.parse_body(unit.file, body, routine.body_line)):
                 if statement.opcode not in _OPCODES:
                     raise MalformedError(f"{statement.opcode} is not an instruction of PTX", unit.file, statement.line)
 
@@ -59,11 +59,3 @@ def check_names(module: Module) -> None:
 @functools.cache
 def _plain() -> re.Pattern[str]:
     return plain.pattern(_OPCODES)
-
-
-def _statements(scope: Scope) -> Iterator[Statement]:
-    for item in scope.items:
-        if isinstance(item, Scope):
-            yield from _statements(item)
-        elif isinstance(item, Statement):
-            yield item

@@ -269,6 +269,12 @@ class Block:
         for successor in successors:
             successor.predecessors.append(self)
 
+    def take_end(self, other: Block) -> None:
+        """Takes over another block's terminator and its edges, in their places among the successors' predecessors."""
+        self.end, self.successors = other.end, other.successors
+        for successor in self.successors:
+            successor.predecessors[successor.predecessors.index(other)] = self
+
     def forget(self, predecessor: Block) -> None:
         position = self.predecessors.index(predecessor)
         del self.predecessors[position]
@@ -294,6 +300,12 @@ class Function:
         self.quiet = False
         """Whether it is known never to wait for another thread."""
 
+    def set_blocks(self, blocks: list[Block]) -> None:
+        """Lists these blocks, in this order, and gives each its `index`."""
+        self.blocks = blocks
+        for index, block in enumerate(blocks):
+            block.index = index
+
     def instructions(self) -> Iterator[Instruction]:
         for block in self.blocks:
             yield from block.phis
@@ -304,6 +316,12 @@ class Function:
         """Makes all the replacements that `Value.alias` has announced."""
         for instruction in self.instructions():
             settle(instruction)
+
+
+def direct_callee(call: Instruction) -> Function | None:
+    """The function that a `call` names. None if the call is indirect."""
+    target = call.operands[0]
+    return target.what if isinstance(target, Input) and isinstance(target.what, Function) else None
 
 
 def settle(instruction: Instruction) -> None:

@@ -51,9 +51,9 @@ class Stage(NamedTuple):
     """Whether it moves instructions out of their statements' order. Code for the debugger goes without."""
 
 
-def on_job(run: Callable[[Job], None], ensures: Invariant = Invariant.NONE) -> Stage:
+def on_job(run: Callable[[Job], None], ensures: Invariant = Invariant.NONE, *, reorders: bool = False) -> Stage:
     """A stage that needs the whole program, or the target."""
-    return Stage(run.__name__, run, ensures)
+    return Stage(run.__name__, run, ensures, reorders)
 
 
 def on_functions(

@@ -28,7 +28,7 @@ from baikal.ptx.syntax import Declaration, Label, Name, Statement, Targets
 MAX_ARGUMENT_BYTES = 32 << 10
 MAX_LOCAL_BYTES = 512 << 10
 _SELECTOR = re.compile(r"\.[bh]\d+$")
-_POLLING = frozenset(("atom", "mbarrier", "ld"))
+_POLLING = frozenset(("atom", "mbarrier"))
 """A loop around the library's version of one of these may be waiting for another thread."""
 _TEMPLATES = Activation(syntax.Unit(LIBRARY), True, None)
 

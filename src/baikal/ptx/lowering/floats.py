@@ -4,21 +4,19 @@ from __future__ import annotations
 
 from baikal.arch.modifiers import Rounding
 from baikal.ptx import ir
-from baikal.ptx.library.forms import FLOAT_OUTCOMES
+from baikal.ptx.library.forms import FLOAT_OUTCOMES, ROUNDING, TO_INTEGER
 from baikal.ptx.lowering.integers import BOOLEAN, put_test
 from baikal.ptx.lowering.site import Site, native
 
-_ROUNDING = "rn|rz|rm|rp"
-_TO_INTEGER = "rni|rzi|rmi|rpi"
 _TESTS = "|".join(FLOAT_OUTCOMES)
 _ROUNDINGS = {each.name.lower(): int(each) for each in Rounding}
 
 
 def _rounding(site: Site) -> int:
-    return _ROUNDINGS[site.choice(f"{_ROUNDING}|{_TO_INTEGER}", "rn")[:2]]
+    return _ROUNDINGS[site.choice(f"{ROUNDING}|{TO_INTEGER}", "rn")[:2]]
 
 
-@native(f"add|sub|mul.{_ROUNDING}?.ftz?.sat?.f32 d, a, b", f"fma|mad.{_ROUNDING}?.ftz?.sat?.f32 d, a, b, c")
+@native(f"add|sub|mul.{ROUNDING}?.ftz?.sat?.f32 d, a, b", f"fma|mad.{ROUNDING}?.ftz?.sat?.f32 d, a, b, c")
 def arithmetic(site: Site) -> None:
     opcode, fused = site.statement.opcode, len(site.operands) == 4
     how = ir.modifiers(rounding=_rounding(site), ftz="ftz" in site, sat="sat" in site, neg_c=opcode == "sub")
@@ -49,12 +47,12 @@ def compare(site: Site) -> None:
     put_test(site, site.emit("fsetp", site.source(1), site.source(2), 1, how=how, kind=ir.PREDICATE))
 
 
-@native(f"cvt.{_ROUNDING}.ftz?.f32.u32|s32 d, a")
+@native(f"cvt.{ROUNDING}.ftz?.f32.u32|s32 d, a")
 def from_integer(site: Site) -> None:
     site.put(site.emit("i2f", site.source(1), how=ir.modifiers(rounding=_rounding(site), signed=site.signed)), "f32")
 
 
-@native(f"cvt.{_TO_INTEGER}.ftz?.u32|s32|f32.f32 d, a")
+@native(f"cvt.{TO_INTEGER}.ftz?.u32|s32|f32.f32 d, a")
 def to_integer(site: Site) -> None:
     to = site.types[0]
     how = ir.modifiers(rounding=_rounding(site), ftz="ftz" in site, signed=to == "s32")

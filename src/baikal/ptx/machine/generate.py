@@ -82,9 +82,9 @@ class Generator:
 
     def _overwrites(self, caller: Function, call: Instruction) -> Usage:
         """What a call clobbers. A callee that has not been allocated yet is recursive, and so clobbers everything."""
-        callee = getattr(call.operands[0], "what", None)
+        callee = ir.direct_callee(call)
         usage = Usage(self._reserved.registers + len(call.operands) + 1, 0)
-        for each in [callee] if isinstance(callee, Function) else caller.callees:
+        for each in [callee] if callee else caller.callees:
             usage = usage.including(self._usage.get(each, Usage(self._budget, TRUE)))
         return usage
 

@@ -52,9 +52,7 @@ def expand_checks(function: Function) -> None:
                 blocks[-1].body.append(instruction)
     for check in checks:
         check.results[0].alias = check.operands[0]
-    for index, block in enumerate(blocks):
-        block.index = index
-    function.blocks = blocks
+    function.set_blocks(blocks)
     function.settle()
     remove_dead_code(function)
 
@@ -99,9 +97,7 @@ def _fork(block: Block, screen: Instruction, needed: Container[Instruction]) -> 
 
     halves = [repeated(low), repeated(high)]
     slow.body += _rejection(screen, halves)
-    after.end, after.successors = block.end, block.successors
-    for successor in after.successors:
-        successor.predecessors[successor.predecessors.index(block)] = after
+    after.take_end(block)
     block.finish(Instruction("branch", [], [suspect], screen.place), slow, after)
     slow.finish(Instruction("jump", [], [], screen.place), after)
     return [slow, after]

@@ -58,9 +58,7 @@ def converge(function: Function, *, explicit: bool = False) -> None:
                 if instruction.op == "shfl":
                     instruction.operands.pop()  # the mask, which the machine's instruction does not take
                 blocks[-1].body.append(instruction)
-    for index, block in enumerate(blocks):
-        block.index = index
-    function.blocks = blocks
+    function.set_blocks(blocks)
     remove_dead_code(function)  # the masks of shuffles that need not wait
 
 
@@ -89,9 +87,7 @@ def _fork(block: Block, collective: Instruction) -> list[Block]:
         Instruction("sync", [], [members], place),
     ]
     after.phis = [Instruction("phi", [result], [quick, late], place)]
-    after.end, after.successors = block.end, block.successors
-    for successor in after.successors:
-        successor.predecessors[successor.predecessors.index(block)] = after
+    after.take_end(block)
     block.finish(Instruction("diverged", [], [], place), slow, fast)
     for way in fast, slow:
         way.finish(Instruction("jump", [], [], place), after)

@@ -65,8 +65,6 @@ def straighten(function: Function) -> None:
             if not block.body:
                 block.rank = tail.rank
             block.body += tail.body
-            block.end, block.successors = tail.end, tail.successors
-            for successor in block.successors:
-                successor.predecessors[successor.predecessors.index(tail)] = block
+            block.take_end(tail)
     flow.analyse(function)
     function.settle()

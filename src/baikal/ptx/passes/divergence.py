@@ -38,8 +38,8 @@ def _may_wait(instruction: Instruction) -> bool:
     """Whether this is a call from which threads may return at different times."""
     if instruction.op != "call":
         return False
-    callee = getattr(instruction.operands[0], "what", None)
-    return not (isinstance(callee, Function) and callee.quiet)
+    callee = ir.direct_callee(instruction)
+    return not (callee and callee.quiet)
 
 
 def _polls(instruction: Instruction) -> bool:

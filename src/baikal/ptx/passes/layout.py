@@ -61,9 +61,7 @@ def order_blocks(function: Function) -> None:
                 awaited[successor.index] -= 1
                 if not awaited[successor.index]:
                     heapq.heappush(ready, _priority(successor))
-    for index, block in enumerate(order):
-        block.index = index
-    function.blocks = order
+    function.set_blocks(order)
 
 
 def _priority(block: Block) -> tuple[int, float, int]:

@@ -14,7 +14,7 @@ from collections.abc import Iterable, Sequence
 
 from baikal.arch.modifiers import Space
 from baikal.ptx import flow, ir
-from baikal.ptx.ir import Block, Function, Instruction
+from baikal.ptx.ir import Block, Instruction
 
 
 def may_spin(loop: Sequence[Block]) -> bool:
@@ -31,8 +31,8 @@ def _sees_others(instruction: Instruction) -> bool:
     """Whether the result may tell of another thread. Stores are not followed, so a local variable's value may."""
     how = instruction.modifiers
     if instruction.op == "call":  # the library's arithmetic does not
-        callee = getattr(instruction.operands[0], "what", None)
-        return not (isinstance(callee, Function) and callee.library and callee.quiet)
+        callee = ir.direct_callee(instruction)
+        return not (callee and callee.library and callee.quiet)
     return instruction.op == "atom" or (
         instruction.op == "ld" and (how["volatile"] or how["space"] in (Space.LOCAL, Space.GENERIC))
     )
