@@ -8,7 +8,7 @@ _SEMANTICS = "relaxed|acquire|release|acq_rel"
 _SCOPES = "cta|gpu|sys"
 _QUALIFIERS = f"{_SEMANTICS}?.{_SCOPES}?.{_SPACES}?"
 _LINKS = 4
-"""How many threads a running sum passes in one turn of its loop. So few are not worth gathering."""
+"""How many threads a running sum passes in one turn of its loop. This many or fewer just retry, each by itself."""
 
 
 def _forms(operation: str, types: str) -> tuple[str, str]:

@@ -1,4 +1,4 @@
-"""What the hardware lacks of f32: correctly rounded division and square root, classification, and sign games.
+"""What the hardware lacks of f32: correctly rounded division and square root, classification, and changes of sign.
 
 Division and square root refine the special-function unit's estimate with fused multiply-adds. That is exact when
 rounding to nearest away from the ends of the exponent range; everything else is scaled into that range by a routine.

@@ -1,4 +1,4 @@
-"""`suld`, `sust` and `sured`, on surface objects. They pass the L1 by, whatever their cache operator."""
+"""`suld`, `sust` and `sured`, on surface objects. They bypass the L1, whatever their cache operator."""
 
 from baikal.arch.services import Trap
 from baikal.ptx.library import texels

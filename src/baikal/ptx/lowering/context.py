@@ -84,8 +84,8 @@ class Context:
         """The address that a program sees for a space's first byte. It is not 0, so that a pointer which steps down
         past an array's start compares as less."""
         # As under ptxas, dynamic shared memory anywhere in the module pads the static part of every kernel.
-        units = {unit for unit, _ in module.entries.values()}
-        declared = (variable for unit in units for variable in unit.variables.values())
+        texts = {unit for unit, _ in module.entries.values()}
+        declared = (variable for unit in texts for variable in unit.variables.values())
         dynamic = any(variable.space == "shared" and variable.linkage == "extern" for variable in declared)
         self._dynamic_alignment = _DYNAMIC_ALIGNMENT if dynamic else 1
         self._shared: dict[syntax.Declaration, int] = {}

@@ -24,7 +24,7 @@ from typing import NamedTuple
 
 from baikal.ptx import ir, syntax
 from baikal.ptx.lowering.scopes import Register
-from baikal.ptx.lowering.sketch import SYMBOL, Sketch, rounds_one_way
+from baikal.ptx.lowering.sketch import SYMBOL, Sketch, has_directed_rounding
 from baikal.ptx.syntax import TYPE_BITS, Statement
 
 _TYPES = frozenset(("f16", "f16x2", "bf16", "bf16x2", "f32", "f64"))
@@ -103,7 +103,7 @@ class _Constants:
     def __init__(self) -> None:
         self._literals: set[ir.Operand] = set()
         self._banked: set[ir.Operand] = {SYMBOL}
-        self._units: dict[ir.Operand, int] = {}
+        self._signs_of_ones: dict[ir.Operand, int] = {}
 
     def is_literal(self, operand: ir.Operand) -> bool:
         return isinstance(operand, int) or operand in self._literals
@@ -112,22 +112,24 @@ class _Constants:
         """A literal, or what an instruction can read from a constant bank."""
         return self.is_literal(operand) or operand in self._banked
 
-    def unit(self, operand: ir.Operand, kind: str) -> int:
+    def sign_if_one(self, operand: ir.Operand, kind: str) -> int:
         """1 or -1 if the operand is known to be that, else 0."""
         if kind not in ONE:
             return 0
         if isinstance(operand, int):
             return {ONE[kind]: 1, ONE[kind] | 1 << TYPE_BITS[kind] - 1: -1}.get(operand, 0)
-        return self._units.get(operand, 0)
+        return self._signs_of_ones.get(operand, 0)
 
     def see(self, instruction: ir.Instruction, statement: Statement) -> None:
         op, operands, modifiers = instruction.op, instruction.operands, set(statement.modifiers)
         folds = op in ("neg", "abs", "cvt", "mov") or (op == "mul" and modifiers & {"f32", "f64"})
-        if folds and not rounds_one_way(statement):
+        if folds and not has_directed_rounding(statement):
             if all(map(self.is_literal, operands)):
                 self._literals.update(instruction.results)
             if op == "cvt" and len(operands) == 1 and "sat" not in modifiers and modifiers:  # as for `__half(1.0)`
-                self._units |= dict.fromkeys(instruction.results, self.unit(operands[0], statement.modifiers[-1]))
+                self._signs_of_ones |= dict.fromkeys(
+                    instruction.results, self.sign_if_one(operands[0], statement.modifiers[-1])
+                )
         banked = (op in ("neg", "abs") and statement.mnemonic != _OPAQUE) or (
             op == "ld" and modifiers & {"param", "const"}
         )
@@ -168,7 +170,7 @@ class _Products:
             return None
         if _is(statement, ("mul",), 3, "ftz"):
             source, factor = sorted(instruction.operands, key=self._constants.is_literal)
-            sign = self._constants.unit(factor, statement.modifiers[-1])
+            sign = self._constants.sign_if_one(factor, statement.modifiers[-1])
         elif _is(statement, ("neg",), 2, "ftz") or _is(statement, ("cvt",), 2, "ftz", "f32"):
             source, sign = instruction.operands[0], -1 if statement.opcode == "neg" else 1
         else:
@@ -182,7 +184,7 @@ class _Products:
 
     def _multiplies(self, instruction: ir.Instruction, statement: Statement) -> bool:
         """Whether a multiplication is left once the obvious has been folded."""
-        first, second = (self._constants.unit(each, statement.modifiers[-1]) for each in instruction.operands)
+        first, second = (self._constants.sign_if_one(each, statement.modifiers[-1]) for each in instruction.operands)
         if statement.opcode == "div":
             return not (first and statement.mnemonic == _PLAIN_QUOTIENT)
         return not (first or second or self._constants.is_literal(instruction.results[0]))

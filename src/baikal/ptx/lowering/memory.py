@@ -235,7 +235,7 @@ def _release(site: Site) -> None:
 
 
 def _acquire(site: Site, loaded: list[Operand]) -> None:
-    """Later accesses wait for this one. Only writes from beyond the block can have passed its L1 by."""
+    """Later accesses wait for this one. Only a write from outside the block can have left the L1 stale."""
     if site.choice("acquire|acq_rel"):
         site.emit.emit("await", [], loaded[:1])
         if "cta" not in site:

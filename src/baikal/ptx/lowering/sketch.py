@@ -2,8 +2,7 @@
 
 Each statement becomes one instruction, whose `op` is its opcode and whose operands are the registers that it reads.
 Copies vanish. The blocks are those that NVIDIA's assembler sees, which differ from ours in two ways: a guard makes no
-branch, and a few instructions do, such as a division. Whatever is malformed is left for lowering to
-refuse.
+branch, and a few instructions do, such as a division. Whatever is malformed is left for lowering to refuse.
 """
 
 from __future__ import annotations
@@ -30,8 +29,8 @@ _REMOVABLE = frozenset(
 )
 
 
-def rounds_one_way(statement: Statement) -> bool:
-    """Whether it has a directed rounding, with which NVIDIA's assembler works less out beforehand."""
+def has_directed_rounding(statement: Statement) -> bool:
+    """NVIDIA's assembler folds fewer such statements than those that round to nearest."""
     return not {"rz", "rm", "rp"}.isdisjoint(statement.modifiers)
 
 
@@ -49,14 +48,14 @@ def _ends_block(statement: Statement) -> bool:
     return "u32" not in modifiers
 
 
-def _is_foreseen(statement: Statement, sources: list[ir.Operand]) -> bool:
-    """Whether literal operands spare it the branch. For floats it leads to the rare cases, so they must be normal."""
+def _literals_spare_branch(statement: Statement, sources: list[ir.Operand]) -> bool:
+    """Whether ptxas makes no branch after all. A float's branch leads to the rare cases, so it must be normal."""
     if not (sources and all(isinstance(each, int) for each in sources)):
         return False
     kind, bits = statement.modifiers[-1] if statement.modifiers else "", sources[0]
     if kind not in _FRACTION_BITS or statement.opcode == "rsqrt":
         return True
-    if statement.opcode == "div" or (kind == "f64" and rounds_one_way(statement)):
+    if statement.opcode == "div" or (kind == "f64" and has_directed_rounding(statement)):
         return False
     assert isinstance(bits, int)
     exponents = 1 << syntax.TYPE_BITS[kind] - 1 - _FRACTION_BITS[kind]
@@ -131,7 +130,7 @@ class Sketch:
             builder.emit("await", [], guard)
         for register, result in zip(written, results):
             builder.write(register, builder("guard", result, builder.read(register), *guard) if guard else result)
-        if _ends_block(statement) and not _is_foreseen(statement, sources):
+        if _ends_block(statement) and not _literals_spare_branch(statement, sources):
             following = ir.Block()
             builder.finish("branch", [], following, then=following)
 
