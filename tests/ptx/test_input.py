@@ -86,7 +86,8 @@ def test_constant_expressions_know_their_signs(expression, value):
 
 
 def test_an_integer_beyond_the_range_of_f32_is_infinity():
-    assert run(f"mov.f32 result, {2**128 - 1:#x};")[0] == 0x7F800000
+    huge, infinity = (assemble(text(f"mov.f32 result, {each};")) for each in (hex(2**128 - 1), "0f7F800000"))
+    assert huge.code == infinity.code
 
 
 def test_any_number_but_zero_is_a_true_predicate():
