@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from baikal.arch.encoding import Condition, Instruction, constant, register, special
+from baikal.arch.encoding import Condition, Instruction, Source, constant, register, special
 from baikal.arch.isa import Mode, Op, Special
 from baikal.arch.modifiers import Size, Space
+from baikal.arch.opcodes import OPCODES
 from baikal.sim.lockstep.notation import TID, compare, write
 from baikal.sim.lockstep.plan import TABLE_BYTES, LaunchWord, Plan, Region
 from baikal.sim.lockstep.program import Label, Part, to
@@ -13,7 +14,7 @@ _QUAD_BYTES = 16
 
 
 def prologue(plan: Plan, body: Sequence[Instruction]) -> Iterator[Part]:
-    read = {source.number for i in body for source in (i.a, i.b, i.c) if source.mode == Mode.REGISTER}
+    read = {source.number for i in body for source in _sources(i) if source.mode == Mode.REGISTER}
     tested = {condition.number for i in body for condition in (i.guard, i.pa, i.pb)}
     spaces = {i.modifiers.get("space") for i in body}
     block, warp, offset, _ = plan.scratch
@@ -45,6 +46,10 @@ def prologue(plan: Plan, body: Sequence[Instruction]) -> Iterator[Part]:
         yield write(Op.MAD, block, a=register(block), b=1 << plan.warp_bits, c=register(warp))
     for region in regions:
         yield from _base(region, warp if region.space == Space.SHARED else block)
+
+
+def _sources(i: Instruction) -> tuple[Source, ...]:
+    return (i.a, i.b, i.c, i.e, i.f) if "e" in OPCODES[i.op].fields else (i.a, i.b, i.c)
 
 
 def _access(space: Space) -> dict[str, int]:

@@ -7,13 +7,15 @@ import numpy as np
 import pytest
 
 from baikal.arch.config import Config
-from baikal.arch.isa import Mode, Op
+from baikal.arch.encoding import Instruction
+from baikal.arch.isa import FURTHER_SOURCES, Mode, Op
 from baikal.arch.modifiers import Atomic, Size, Space
 from baikal.arch.opcodes import OPCODES
 from baikal.sim.lockstep import generate, reference
 from baikal.sim.lockstep.arithmetic import modifiers_of
 from baikal.sim.lockstep.compare import compare
-from baikal.sim.lockstep.program import steps_of
+from baikal.sim.lockstep.program import link, steps_of
+from baikal.sim.lockstep.prologue import prologue
 from baikal.sim.model import grid
 
 CONFIG = Config.parse("tiny,lanes=8,matrix_loads=1,float_atomics=1")
@@ -82,3 +84,11 @@ def test_results_depend_neither_on_timing_nor_on_power_up_state(seed, monkeypatc
     monkeypatch.setattr(Config, "resident_blocks", lambda *_: 1)
     second = reference.run(program)
     assert compare(program, first, second) is None
+
+
+def test_the_prologue_sets_registers_that_only_the_further_sources_read():
+    """Shrinking can leave such a product as their only reader, and unset registers differ between the devices."""
+    plan = next(plan for seed in SEEDS if len((plan := generate(seed, CONFIG).plan).quads) >= 3)
+    first, e, f = plan.quads[:3]
+    product = Instruction(Op.IMMA64, d=first, immediate=e << FURTHER_SOURCES["e"] | f << FURTHER_SOURCES["f"])
+    assert {i.d for i in link(prologue(plan, [product])) if i.op == Op.LD} == {first, e, f}
