@@ -1,1 +1,1 @@
-"""The simulated devices: the Verilator harness and the functional model."""
+"""The simulated devices: the RTL, alone or as a PCIe card, and the functional model; with lockstep and sanitizers."""

@@ -120,7 +120,7 @@ def _fragment(pick: OperandPicker, size: int) -> Source:
 
 
 def near_miss(pick: OperandPicker) -> Iterator[Instruction]:
-    """OperandPicker that are equal or nearly so: sums cancel, and comparisons tie."""
+    """Operands that are equal or nearly so: sums cancel, and comparisons tie."""
     a, b, near = pick.data(), pick.data(), pick.plan.scratch[0]
     op = pick.random.choice((Op.FMA, Op.FMA, Op.FADD, Op.FSETP, Op.SETP, Op.FMIN, Op.FMAX, Op.SUB, Op.NARROW))
     yield write(Op.FMUL, near, a=a, b=b) if op == Op.FMA else write(Op.MOV, near, a=a)

@@ -175,14 +175,14 @@ class _BareDriver:
 
     def invalidate_pages(self) -> None:
         self.set(reg.INVALIDATE_PAGES, 1)
-        self._outlast(lambda: self.get(reg.INVALIDATING))
+        self._wait_while(lambda: self.get(reg.INVALIDATING))
 
     def abort(self) -> None:
         self.set(reg.CONTROL, reg.Control.ABORT)
-        self._outlast(lambda: self.get(reg.STATUS) & reg.Status.ABORTING)
+        self._wait_while(lambda: self.get(reg.STATUS) & reg.Status.ABORTING)
         self._submitted = [0] * HEAPS
 
-    def _outlast(self, condition: Callable[[], int]) -> None:
+    def _wait_while(self, condition: Callable[[], int]) -> None:
         deadline = self.get(reg.CYCLES) + _SILENT_CYCLES
         while condition():
             if self.get(reg.CYCLES) > deadline and condition():

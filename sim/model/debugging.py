@@ -30,9 +30,8 @@ class DebugUnit:
         """With no command, it only shows the warp that has been selected."""
         values, kernels = self._values, self._kernels
         if command & DebugCommand.SET_BREAKPOINTS:
-            self._stops.breakpoints[values[reg.DEBUG_INDEX] % len(self._stops.breakpoints)] = values[
-                reg.DEBUG_BREAKPOINTS
-            ]
+            table = self._stops.breakpoints
+            table[values[reg.DEBUG_INDEX] % len(table)] = values[reg.DEBUG_BREAKPOINTS]
         if command & (DebugCommand.HALT_ALL | DebugCommand.RESUME_ALL):
             kernels.halting = bool(command & DebugCommand.HALT_ALL)
         if selected := kernels.find(values[reg.DEBUG_SM], values[reg.DEBUG_WARP]):

@@ -1,4 +1,4 @@
-"""What the DMA engine and the SMs have in common, as the front end sees them."""
+"""What the DMA engine, the SMs and the sequencer have in common, as the front end sees them."""
 
 import abc
 
@@ -8,7 +8,7 @@ from baikal.sim.model.queues import Job
 
 
 class Executor(abc.ABC):
-    """A part of the device that carries out commands: the DMA engine, or the SMs.
+    """A part of the device that carries out commands: the DMA engine, the SMs or the sequencer.
 
     The front end adds to `waiting`, and empties `ended` and `faults` after each turn.
     """

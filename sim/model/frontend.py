@@ -1,4 +1,4 @@
-"""Takes commands from the queues to the DMA engine or the SMs, and writes their records."""
+"""Takes commands from the queues to the DMA engine, the SMs or the sequencer, and writes their records."""
 
 from collections import deque
 

@@ -100,11 +100,15 @@ GRID = record(
     factor_powers=(np.int64, (16 + 8, 16)),
 )
 """One launch. `events` is the trace, or 0 if none is kept, and likewise `tallies` and `stops`.
-`warp_slots` has a byte for each of the `MAX_WARP_SLOTS` of
-each SM, which is set while a warp of any grid holds it. `running` counts blocks. `fault_block` and `fault_warp` index
-`warps`, and `fault_page` is as a PAGE_FAULT register. `hook` is a `Watch`'s, or 0. It is told of an instruction of the
-block in place `fault_block`: which warp and threads execute it, which were waiting before, and its operands' rows. The
-`factor` arrays are room for the rows and columns of a matrix product."""
+
+`warp_slots` has a byte for each of the `MAX_WARP_SLOTS` of each SM, which is set while a warp of any grid holds it.
+`running` counts blocks. `fault_block` and `fault_warp` index `warps`, and `fault_page` is as a PAGE_FAULT register.
+
+`hook` is a `Watch`'s, or 0. The `seen_` fields tell it of an instruction: which warp and threads execute it, which were
+waiting before, and its operands' rows. `fault_block` is set for every turn, so it gives the hook the block's place too.
+
+The `factor` arrays are room for the rows and columns of a matrix product.
+"""
 
 
 def _masks(layout: type[data.Struct]) -> Any:

@@ -67,7 +67,7 @@ HISTORY = record("cells split words")
 on each of its bytes has one. The cells of the first bytes lie together, so that the rest stay untouched pages."""
 
 CLOCKS = record(
-    "block started fenced acquired rounds",
+    "block started fenced acquired",
     known=(np.int64, (BLOCK_WARPS, BLOCK_WARPS)),
     at_fence=(np.int64, (BLOCK_WARPS, BLOCK_WARPS)),
     met=(np.int64, (BLOCK_WARPS, WARP_SIZE, WARP_SIZE)),
@@ -91,8 +91,8 @@ LAUNCH = record(
     "run grid checks first_block started clocks published found findings shared_bytes heap heap_bytes",
     shared=(HISTORY, 1),
 )
-"""Blocks are numbered from `first_block`, so that a history tells kernels apart. `shared` has `shared_words` for each
-resident block, and `shared_bytes` a `Byte` for each byte of any one. `heap` is a window offset."""
+"""Blocks are numbered from `first_block`, so that a history tells kernels apart. `shared` is divided equally among the
+resident blocks, and `shared_bytes` has a `Byte` for each byte of any one. `heap` is a window offset."""
 
 
 @compiled
