@@ -95,8 +95,9 @@ class CudaDevice:
         self._context, reported = c_void_p(), c_int()
         self._check("cuInit", 0)
         self._check("cuDevicePrimaryCtxRetain", byref(self._context), 0)
-        is_nvidia = self._library.cuDeviceGetAttribute(byref(reported), units.ATTRIBUTE, 0)
-        self.units = ~Units(0) if is_nvidia else Units(reported.value)
+        # NVIDIA's driver refuses this attribute, and its GPUs run the PTX of every unit.
+        refused = self._library.cuDeviceGetAttribute(byref(reported), units.ATTRIBUTE, 0)
+        self.units = ~Units(0) if refused else Units(reported.value)
         self.abandoned: list[contextlib.ExitStack] = []
 
     def allocate(self, size_bytes: int, resources: contextlib.ExitStack) -> int:

@@ -99,7 +99,7 @@ def _read_arrays(path: Path) -> NDArray[Any] | Feeds:
             found = np.load(file, allow_pickle=False)
             return found if isinstance(found, np.ndarray) else dict(found)
         except _UNREADABLE as error:
-            cause = "it holds something else than numbers" if "pickle" in str(error) else error
+            cause = "it holds something other than numbers" if "pickle" in str(error) else error
             raise OnnxError(f"{path} is damaged, or is not a file of NumPy's: {cause}") from None
 
 

@@ -10,11 +10,10 @@ from numpy.typing import NDArray
 from baikal.api import Counters
 from baikal.arch.config import Config
 from baikal.arch.units import Units
+from baikal.driver.profiling.figures import REFERENCE_PEAK_BYTES
 from baikal.onnx.engine import Layer
 from baikal.onnx.errors import dimensions, printable
 
-BYTES_A_CYCLE = 51.2
-"""The reference memory's."""
 _SHOWN = 5
 _NAME_COLUMNS = 48
 _SMALL_INT8_RATES = {4: 16, 8: 64, 16: 256, 32: 512}
@@ -34,7 +33,7 @@ def output(name: str, array: NDArray[Any]) -> str:
 def floor(layer: Layer, config: Config) -> int:
     """The fewest cycles that it could take: its bytes at the memory's rate, or its multiply-adds at their unit's."""
     rate = _products_a_cycle(layer.product_type, config) * config.sms
-    return math.ceil(max(layer.moved_bytes / BYTES_A_CYCLE, layer.products / rate))
+    return math.ceil(max(layer.moved_bytes / REFERENCE_PEAK_BYTES, layer.products / rate))
 
 
 def _products_a_cycle(product_type: str, config: Config) -> int:

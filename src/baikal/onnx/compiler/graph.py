@@ -25,7 +25,7 @@ VIEWS = ("Reshape", "Transpose", "Slice", "Expand")
 
 @dataclass(eq=False, repr=False)
 class Value:
-    """A tensor, with the primitive that makes it. `primitives.py` has a function for each primitive."""
+    """A tensor, with the primitive that makes it. Lowering uses those of `primitives.py`, and passes add a few."""
 
     op: str
     inputs: tuple[Value, ...]

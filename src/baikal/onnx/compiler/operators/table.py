@@ -1,7 +1,7 @@
 """The table of supported operators, and a node as their functions see it.
 
-A function raises `ValueError` for a node that is wrong, and `NotImplementedError` for one that it cannot lower. The
-importer adds the node's name to either.
+A function raises `ValueError` for a node that is wrong, and `NotImplementedError` for one that it cannot lower.
+`passes/lowering.py` adds the node's name to either.
 """
 
 from collections.abc import Callable, Sequence

@@ -23,6 +23,10 @@ TILED = ("MatMul", "IntConv")
 _ANCHORS = (*TILED, "DirectConv", "Pool", "Reduce")
 _MOST_INPUTS = 72
 """Of all of a kernel's members. It bounds the kernel's parameters, and the depth of its expression."""
+_SHORTEST_SHARED_ROW = 24
+"""A shorter row would leave too many of a warp's threads idle, so one thread reduces it."""
+_MANY_ROWS = 256
+"""So many strided rows get a thread each instead of a warp, since neighbouring threads then read neighbours."""
 
 
 class Rows(NamedTuple):
@@ -116,7 +120,7 @@ def _row_values(values: list[Value], layouts: dict[Value, Layout]) -> dict[Value
         if value.op == "Reduce":
             [x], axes = value.inputs, value.options.axes
             innermost = next(axis for axis in reversed(layouts[x].order) if x.shape[axis] > 1)
-            if x.size // value.size >= 24 and (innermost in axes or value.size < 256):
+            if x.size // value.size >= _SHORTEST_SHARED_ROW and (innermost in axes or value.size < _MANY_ROWS):
                 found[value] = Rows(x.shape, value.shape, widens=False)
         elif value.op in FORMULAS and (
             rows := [found[x] for x in value.inputs if x in found and x.shape == value.shape]

@@ -21,6 +21,8 @@ from baikal.onnx.compiler.primitives import apply, cast, constant, make, multipl
 
 _LARGEST_SUM = 1 << 30
 _SCALES = (1e-30, 1e30)
+_MOST_DIFFERING = 0.001
+"""The share of all pairs of bytes whose sum in fixed point may differ from that in floats."""
 
 
 class Coding(NamedTuple):
@@ -159,7 +161,7 @@ def _requantize(x: Value, coding: Coding, shared: set[Value]) -> Value | None:
 
 
 def _addition(add: Value, result: Coding) -> Value | None:
-    """In fixed point, if that agrees with floats. It rounds ties up, so it does not where the scales make many."""
+    """In fixed point, if that nearly always agrees with floats. It rounds ties up, so scales that make many fail."""
     a, b = map(_bytes, add.inputs)
     if not a or not b:
         return None
@@ -172,7 +174,7 @@ def _addition(add: Value, result: Coding) -> Value | None:
     x, y = np.ogrid[:256, :256]
     ours = (x * a_factor + y * b_factor + offset >> shift).clip(result.lowest, result.highest)
     theirs = result.encode((x - a.zero).astype(F32) * a.scale + (y - b.zero).astype(F32) * b.scale)
-    if np.mean(ours != theirs) > 0.001:
+    if np.mean(ours != theirs) > _MOST_DIFFERING:
         return None
     numbers = (constant(each, S32) for each in (a_factor, b_factor, offset, shift, result.lowest, result.highest))
     return make("IntAdd", [*(each.inputs[0] for each in add.inputs), *numbers], add.shape, U8)
