@@ -1,1 +1,1 @@
-"""The outside programs that Baikal fetches and runs: nvcc, Verilator and Yosys."""
+"""The outside programs that Baikal fetches and runs: nvcc, Verilator, Yosys and the environments of `install`."""

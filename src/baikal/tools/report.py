@@ -110,8 +110,8 @@ def _longest(reached: dict[int, Arrival], ends: _Ends) -> float:
 
 def _worst_of_each_kind(reached: dict[int, Arrival], ends: _Ends) -> list[tuple[float, int, str]]:
     """Ends whose names differ only in numbers are of one kind."""
-    worst = {name: (length, net, name) for length, net, name in sorted(_latest(reached, ends))}
-    return sorted({re.sub(r"\d+", "", path[2]): path for path in sorted(worst.values())}.values(), reverse=True)
+    worst = {re.sub(r"\d+", "", name): (length, net, name) for length, net, name in sorted(_latest(reached, ends))}
+    return sorted(worst.values(), reverse=True)
 
 
 def _way(reached: dict[int, Arrival], last: int) -> list[int]:
