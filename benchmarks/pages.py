@@ -15,6 +15,7 @@ from typing import Any
 from baikal.benchmarks import chart, cublas, suite
 from baikal.benchmarks.measurements import BLOCKS, NETWORKS, PRESETS, ROOT, SM
 from baikal.tools.cells import RESOURCES
+from baikal.tools.parts import K26
 
 RESULTS = ROOT / "docs" / "results"
 CLOCK_HZ = 200_000_000
@@ -34,19 +35,27 @@ def numbers(record: Record) -> dict[str, str]:
     cycles = {label: figure.cycles for label, figure in figures(record, "reference").items()}
     floors = {label: figure.floor or 0 for label, figure in figures(record, "reference").items()}
     vortex, frame = suite.BENCHMARKS["sgemm_naive"]["vortex"]["cycles"], record["resnet18"][-1][1]
+    area, wide = record["area-kv260"], figures(record, "wide")
+    load_store = dict(zip(RESOURCES, area["blocks"][BLOCKS["Load/store unit"]], strict=True))
     return {
         "node": f"{cycles['graph_chain'] / _CHAIN_NODES:.0f}",
         "gap": f"{cycles['graph_chain, gap']}",
         "copy": f"{floors['copy'] / cycles['copy']:.0%}",
         "sgemm": f"{2 * floors['sgemm_tiled'] / cycles['sgemm_tiled']:.0%}",
+        "sgemm.wide": f"{wide['sgemm_tiled'].cycles / cycles['sgemm_tiled']:.1f}",
         "vortex": f"{vortex / cycles['sgemm_naive']:.1f}",
+        "vortex.cycles": _cell(vortex),
         "vortex.alike": f"{vortex / record['scale']['like_vortex']:.1f}",
         "resnet18": f"{frame / 1e6:.1f}",
         "resnet18.rate": f"{CLOCK_HZ / frame:.0f}",
         "resnet18.wide": f"{record['resnet18-wide'][-1][1] / 1e6:.1f}",
         **{f"onnx.{name}": f"{record[f'onnx-{name}'][-1][2] / 1e6:.1f}" for name in NETWORKS},
         **{f"scale.{key}": _cell(value) for key, value in record["scale"].items()},
-        **{f"area.{key}": _cell(record["area-kv260"][key]) for key in (*RESOURCES, "lut_levels", "ns")},
+        **{f"area.{key}": _cell(area[key]) for key in (*RESOURCES, "lut_levels", "ns")},
+        "area.free": f"{1 - area['lut'] / K26.lut:.0%}",
+        "area.wide.lut": f"{record[f'area-{suite.WIDE}']['lut'] / K26.lut:.0%}",
+        "area.wide.dsp": f"{record[f'area-{suite.WIDE}']['dsp'] / K26.dsp:.0%}",
+        "area.load_store.uram": _cell(load_store["uram"]),
     }
 
 
