@@ -63,7 +63,7 @@ __global__ void __launch_bounds__(32) convolve(const Convolution layer) {
     }
 #pragma unroll
     for (int n = 0; n < Tile::OWN_PIXELS; n++) {
-        // A step at a time for all the channels, since a warp waits 16 cycles for a result.
+        // A step at a time for all the channels, since a warp waits 15 cycles for a result.
         int *x = tile.sums[n], bytes[Tile::OWN_CHANNELS];
         const auto each = [](auto step) {
 #pragma unroll

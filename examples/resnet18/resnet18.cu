@@ -1,4 +1,4 @@
-// Runs a quantised ResNet-18 on one frame as one CUDA graph, and prints the 1,000 logits. classify.py makes its input.
+// Runs a quantised ResNet-18 on one frame as one CUDA graph, and prints the 1,000 logits. __main__.py makes its input.
 //
 //     resnet18 NETWORK FRAME SIZE
 //
