@@ -6,6 +6,7 @@ python -m baikal.benchmarks.record PART...    # or `all`; with no part it only r
 import argparse
 import fcntl
 import json
+import os
 import re
 from typing import Any
 
@@ -37,6 +38,8 @@ def main() -> None:
         parser.error(f"there is no part {min(unknown)!r}; choose from {', '.join(measurements.PARTS)}")
     if not pages.RESULTS.exists():
         parser.error("this needs a checkout")
+    # Some parts name no device or no configuration, and would take those of the caller's shell.
+    os.environ.update(BAIKAL_DEVICE="rtl", BAIKAL_CONFIG="kv260")
     try:
         for part in parts:
             with Progress(f"measuring {part}"):

@@ -4,10 +4,11 @@
 """
 
 import json
+import os
 
 import pytest
 
-from baikal.benchmarks import chart, cublas, pages, record, suite
+from baikal.benchmarks import chart, cublas, measurements, pages, record, suite
 from tests.programs.running import baikal, build
 
 RECORDED = pages.figures(record.recorded(), "reference").values()
@@ -41,6 +42,18 @@ def test_a_page_follows_the_record():
     texts = {path.name: text for path, text in pages.rendered(changed).items()}
     assert "123,456<!--area.lut--> LUT" in texts["README.md"]
     assert "| `kv260` | 123,456 |" in texts["performance.md"]
+
+
+def test_a_record_is_taken_on_the_rtl_of_kv260_whatever_the_shell_says(monkeypatch):
+    shell, kept = {"BAIKAL_DEVICE": "model", "BAIKAL_CONFIG": "tiny"}, {}
+    for name, value in shell.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setitem(measurements.PARTS, "scale", lambda: [os.environ[name] for name in shell])
+    monkeypatch.setattr(record, "_keep", kept.__setitem__)
+    monkeypatch.setattr(pages, "rendered", lambda _: {})
+    monkeypatch.setattr("sys.argv", ["record", "scale"])
+    record.main()
+    assert kept == {"scale": ["rtl", "kv260"]}
 
 
 @pytest.mark.full
