@@ -57,14 +57,15 @@ class Managed:
 
     def prefetch(self, address: int, size_bytes: int, location: int, stream: int) -> None:
         allocation, pages = self._range(address, size_bytes)
-        _place(self._hints(allocation).prefetched, pages, location)
+        target = self._streams.find(stream)
 
         def move() -> None:
             if not self._streams.owner.error and self._memory.at(allocation.start) is allocation:  # else it is freed
                 self._migration.prefetch(allocation, pages, location)
 
-        if not (target := self._streams.find(stream)).capture:
+        if not target.capture:
             self._streams.after(self._streams.predecessors(target), move)
+        _place(self._hints(allocation).prefetched, pages, location)  # last, since the stream may refuse the call
 
     def advise(self, address: int, size_bytes: int, advice: int, location: int) -> None:
         allocation, pages = self._range(address, size_bytes)

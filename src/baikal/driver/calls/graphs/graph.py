@@ -96,6 +96,7 @@ class Node:
     predecessors: dict[Node, None] = field(default_factory=dict)
     """In the order in which the edges were added."""
     enabled: bool = True
+    """Only an executable's nodes can be disabled. A capture of its launch clones them, and they stay so."""
     attributes: launch_attributes.Values = field(default_factory=lambda: launch_attributes.NODE_DEFAULTS)
     """Replaced, never changed."""
     handle: int = 0
@@ -196,8 +197,8 @@ class Graph:
                 content = content._replace(bodies=[body.clone(is_child=True) for body in content.bodies])
             for child in children(content):
                 clone.copies |= child.copies
-            clone.copies[node] = clone.add(content, ())
-            clone.copies[node].attributes = node.attributes
+            clone.copies[node] = copy = clone.add(content, ())
+            copy.attributes, copy.enabled = node.attributes, node.enabled
         for node in self.nodes:
             clone.copies[node].predecessors = {clone.copies[each]: None for each in node.predecessors}
         return clone
