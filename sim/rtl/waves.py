@@ -18,7 +18,7 @@ class KernelWaves(Observer):
         self._recording: Work | None = None
 
     def admits(self, work: Work, idle: bool) -> bool:
-        return idle or work.chain.paging or not (self._recording or self._holds_kernel(work))
+        return idle or work.chain.is_internal or not (self._recording or self._holds_kernel(work))
 
     def placed(self, work: Work) -> None:
         if self._holds_kernel(work):

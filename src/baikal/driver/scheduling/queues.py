@@ -73,8 +73,8 @@ class HardwareQueues:
     def has_room(self, work: Work) -> bool:
         """Whether the work's chain has a queue with room for it, or may take a free queue.
 
-        A chain must leave one queue free for each higher priority and one for paging. Long work of low priority then
-        cannot keep urgent work off the device.
+        A chain must leave one queue free for each higher priority and one for the internal stream. Long work of low
+        priority then cannot keep urgent work off the device.
         """
         if held := self._held.get(work.chain):
             return held.has_room(work)
@@ -134,7 +134,7 @@ class HardwareQueues:
 
     def _spare(self, chain: Chain) -> int:
         """How many of the free queues a chain may take."""
-        return len(self._free) - (0 if chain.paging else URGENT - chain.priority + 1)
+        return len(self._free) - (0 if chain.is_internal else URGENT - chain.priority + 1)
 
     def _borrow_helpers(self, chain: Chain, wanted: int) -> list[Ring]:
         """Those that the chain has, and more, but a third of the spare queues stays for other streams."""

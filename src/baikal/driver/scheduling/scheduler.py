@@ -198,7 +198,7 @@ class Scheduler:
         if self._waits:  # it would never drain, if this is the work that they wait for
             return False
         rivals = (other.backlog[0] for other in self._waiting if other.owner is not self._owner and other.backlog)
-        return not chain.paging and any(not work.host_function and _may_follow(work) for work in rivals)
+        return not chain.is_internal and any(not work.host_function and _may_follow(work) for work in rivals)
 
     def _switch(self, owner: Owner) -> None:
         """The context switch: gives the idle device another page table, and has the SMs wiped."""
@@ -315,5 +315,5 @@ def _may_follow(work: Work) -> bool:
 
 
 def _rank(chain: Chain) -> tuple[bool, int, int]:
-    """The order in which chains are offered the device: paging first, then the more urgent, then the older."""
-    return not chain.paging, -chain.priority, chain.backlog[0].serial if chain.backlog else 0
+    """The order in which chains are offered the device: the internal one, then the more urgent, then the older."""
+    return not chain.is_internal, -chain.priority, chain.backlog[0].serial if chain.backlog else 0

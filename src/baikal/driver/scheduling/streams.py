@@ -79,7 +79,7 @@ class Capture(Protocol):
         """The program has done something that a capture forbids."""
 
     def leave(self, stream: Stream) -> None:
-        """The stream has been destroyed."""
+        """The stream has been destroyed, or the capture is being ended. If it began the capture, all streams leave."""
 
 
 @dataclass(eq=False)
@@ -105,7 +105,7 @@ class Streams:
         self.capturing: set[Stream] = set()
         """While there are any, any call can fail, so the program waits for the status of each."""
         self._legacy = Stream(Chain(self.owner))
-        self._internal = Stream(Chain(self.owner, paging=True), NON_BLOCKING)
+        self._internal = Stream(Chain(self.owner, is_internal=True), NON_BLOCKING)
         self._per_thread: dict[int, Stream] = {}
         self._streams = Handles[Stream]()
         self._blocking: set[Stream] = set()

@@ -20,6 +20,7 @@ from baikal.driver.protocol.records import CopyArgs
 Action = Callable[[], object]
 
 MAX_LIST_COMMANDS = 2048
+"""The longest list for a device without a sequencer, which could otherwise overwrite records that are unread."""
 
 
 class HostFunction(NamedTuple):
@@ -116,8 +117,8 @@ class Chain:
 
     owner: Owner
     priority: int = 0
-    paging: bool = False
-    """Whether work on the device may be waiting for this chain, as a graph waits for its copy of pageable memory.
+    is_internal: bool = False
+    """Whether it is the internal stream's, which makes the copies of pageable memory that a running graph waits for.
 
     So that this cannot deadlock, the chain may take the last hardware queue, and pass other owners that wait.
     """

@@ -64,7 +64,7 @@ class Conditionals:
         """Returns the handle. Any node of the graph's whole family may use it."""
         require(not flags & ~ASSIGN_DEFAULT)
         self._gpu.require_sequencer("a conditional graph node")
-        handle, root = self._memory.reserve_with(bytes(CELL_BYTES)), graph.lineage()[-1]
+        handle, root = self._memory.reserve_with(bytes(CELL_BYTES)), graph.enclosing()[-1]
         root.conditions[handle] = Condition(
             handle, self._memory.device_address(handle) or 0, default if flags else None
         )
@@ -73,14 +73,14 @@ class Conditionals:
 
     def new_node(self, graph: Graph, args: ConditionalNode) -> Conditional:
         """The content of a node that is about to be added."""
-        lineage = graph.lineage()
-        condition = lineage[-1].conditions.get(args.handle)
+        enclosing = graph.enclosing()
+        condition = enclosing[-1].conditions.get(args.handle)
         if not condition or condition.in_use:
             raise CudaError(Error.INVALID_VALUE, "a conditional node needs an unused handle of its own graph")
         require(args.type in list(ConditionalType))
         kind = ConditionalType(args.type)
         require(0 < args.size <= _MOST_BODIES.get(kind, args.size))
-        if args.size > MAX_CASES or len(lineage) > MAX_CHILD_DEPTH:
+        if args.size > MAX_CASES or len(enclosing) > MAX_CHILD_DEPTH:
             limits = f"more than {MAX_CASES:,} cases, or nested more than {MAX_CHILD_DEPTH} deep"
             raise CudaError(Error.NOT_SUPPORTED, f"a conditional node of {limits} is not supported")
         condition.in_use = True
@@ -95,7 +95,7 @@ def find_flaw(graph: Graph, is_pageable: Callable[[CopyArgs], bool]) -> Flaw | N
             member.in_order()
         except CudaError as error:
             return Flaw(InstantiateResult.INVALID_STRUCTURE, str(error))
-        for node in member.nodes if any(each.is_body for each in member.lineage()) else ():
+        for node in member.nodes if any(each.is_body for each in member.enclosing()) else ():
             if node.kind not in _IN_BODIES:
                 explanation = f"a conditional node's body cannot have a {node.kind.name} node"
                 return Flaw(InstantiateResult.NODE_OPERATION_NOT_SUPPORTED, explanation, node)

@@ -50,6 +50,11 @@ class Executable:
     running: list[Work] = field(default_factory=list)
     """The end of its latest launch."""
 
+    @property
+    def node_priorities(self) -> bool:
+        """Whether its kernels run at their nodes' priorities, which an update then may not change."""
+        return bool(self.flags & InstantiateFlag.USE_NODE_PRIORITY)
+
 
 class Executables:
     """A context's executable graphs: their making, their updates and their launches."""
@@ -139,7 +144,8 @@ class Executables:
         found, copy = self._find(executable, node)
         content = self._graphs.content(args, parameters, copy)
         try:
-            self._update(found, changes_of(copy, Node(copy.graph, content, attributes=copy.attributes), _ranks(found)))
+            wanted = Node(copy.graph, content, attributes=copy.attributes)
+            self._update(found, changes_of(copy, wanted, found.node_priorities))
             if isinstance(content, Graph):
                 found.graph.retain_like(content)
         except MismatchError:
@@ -153,7 +159,7 @@ class Executables:
         if template.instances and template is not found.template:
             template.forbid_with_memory_nodes("have two executables")
         try:
-            changes = pair(found.graph, template, _ranks(found))
+            changes = pair(found.graph, template, found.node_priorities)
             if template.conditions and (flaw := find_flaw(template, self._transfers.is_pageable)):
                 raise MismatchError(UpdateResult.ERROR_NOT_SUPPORTED, flaw.node)
             self._update(found, changes)
@@ -200,7 +206,7 @@ class Executables:
             return plan
         self._drop_plan(executable)
         executable.plan = Plan(
-            self._device, executable.graph, priority, self._describe, node_priorities=_ranks(executable)
+            self._device, executable.graph, priority, self._describe, node_priorities=executable.node_priorities
         )
         return executable.plan
 
@@ -224,8 +230,3 @@ class Executables:
             case HostFunction():
                 return [host_call(content)]
         return []
-
-
-def _ranks(executable: Executable) -> bool:
-    """Whether its kernels run at their nodes' priorities, which an update then may not change."""
-    return bool(executable.flags & InstantiateFlag.USE_NODE_PRIORITY)

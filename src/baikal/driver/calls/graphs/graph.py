@@ -221,9 +221,9 @@ class Graph:
             for child in children(node.content):
                 yield from child.family()
 
-    def lineage(self) -> list[Graph]:
+    def enclosing(self) -> list[Graph]:
         """This graph, its parent, and so on to the outermost."""
-        return [self, *self.parent.lineage()] if self.parent else [self]
+        return [self, *self.parent.enclosing()] if self.parent else [self]
 
     def leaves(self) -> list[Node]:
         awaited = {each for node in self.nodes for each in node.predecessors}

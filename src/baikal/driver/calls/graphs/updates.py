@@ -25,12 +25,12 @@ class MismatchError(Exception):
         self.result, self.node, self.predecessor = result, node, predecessor
 
 
-def pair(ours: Graph, theirs: Graph, ranks: bool) -> dict[Node, Content]:
+def pair(ours: Graph, theirs: Graph, node_priorities: bool) -> dict[Node, Content]:
     """Pairs the nodes of two graphs of one shape, and returns the new content of each of ours.
 
     As in CUDA, order decides: the leaves are paired in the order of their creation, and then the predecessors of each
-    pair in the order of their edges. The shapes differ if that would give some node two partners. With `ranks`, the
-    kernels' priorities must be the same too.
+    pair in the order of their edges. The shapes differ if that would give some node two partners. With
+    `node_priorities`, the kernels' priorities must be the same too.
     """
     our_leaves, their_leaves = ours.leaves(), theirs.leaves()
     if len(ours.nodes) != len(theirs.nodes):
@@ -49,11 +49,11 @@ def pair(ours: Graph, theirs: Graph, ranks: bool) -> dict[Node, Content]:
                 taken.add(their_predecessor)
             elif partners.get(our_predecessor) is not their_predecessor:
                 raise MismatchError(UpdateResult.ERROR_TOPOLOGY_CHANGED, other, their_predecessor)
-        changes |= changes_of(node, other, ranks)
+        changes |= changes_of(node, other, node_priorities)
     return changes
 
 
-def changes_of(node: Node, other: Node, ranks: bool) -> dict[Node, Content]:
+def changes_of(node: Node, other: Node, node_priorities: bool) -> dict[Node, Content]:
     """The changes that make `node` do what `other` does."""
     old, new = node.content, other.content
     if node.kind != other.kind:
@@ -61,18 +61,18 @@ def changes_of(node: Node, other: Node, ranks: bool) -> dict[Node, Content]:
     changes = {node: new}
     match old, new:
         case LaunchArgs() as old, LaunchArgs() as new:
-            reranked = ranks and node.attributes[Attribute.PRIORITY] != other.attributes[Attribute.PRIORITY]
-            if reranked or old.cooperative != new.cooperative:
+            same_priority = node.attributes[Attribute.PRIORITY] == other.attributes[Attribute.PRIORITY]
+            if (node_priorities and not same_priority) or old.cooperative != new.cooperative:
                 raise MismatchError(UpdateResult.ERROR_ATTRIBUTES_CHANGED, other)
         case MemoryOperations(ours), MemoryOperations(theirs):
             if [each.kind for each in ours] != [each.kind for each in theirs]:
                 raise MismatchError(UpdateResult.ERROR_NOT_SUPPORTED, other)
         case Graph() as old, Graph() as new:
-            changes = pair(old, new, ranks)
+            changes = pair(old, new, node_priorities)
         case Conditional() as old, Conditional() as new:
             if (old.type, len(old.bodies)) != (new.type, len(new.bodies)):
                 raise MismatchError(UpdateResult.ERROR_NOT_SUPPORTED, other)
             changes = {node: old._replace(condition=new.condition)}
             for our_body, their_body in zip(old.bodies, new.bodies):
-                changes |= pair(our_body, their_body, ranks)
+                changes |= pair(our_body, their_body, node_priorities)
     return changes
