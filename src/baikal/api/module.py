@@ -40,7 +40,7 @@ class Module:
     @property
     def kernels(self) -> list[str]:
         """Their names, with their parameters if they are C++."""
-        return [signature.names(symbol)[1] for symbol in self._linked.kernels]
+        return [signature.names(symbol).whole for symbol in self._linked.kernels]
 
     def __getitem__(self, name: str) -> Kernel:
         """A kernel, by its symbol or by as much of its C++ name as tells it from the others."""
@@ -77,7 +77,7 @@ class Kernel:
     """From `module[name]`. Calling it launches it, and waits for its end."""
 
     def __init__(self, module: Module, symbol: str, parameters: Sequence[signature.Parameter]) -> None:
-        self.name = signature.names(symbol)[2]
+        self.name = signature.names(symbol).qualified
         self._module, self._symbol, self._parameters = module, symbol, parameters
 
     def __call__(
@@ -135,6 +135,6 @@ def _find(what: str, name: str, symbols: Iterable[str]) -> str:
         if len(found) == 1:
             return found[0]
         if found:
-            raise ArgumentError(f"{name} may mean {' or '.join(known[symbol][1] for symbol in found)}")
-    listed = ", ".join(names[1] for names in known.values())
+            raise ArgumentError(f"{name} may mean {' or '.join(known[symbol].whole for symbol in found)}")
+    listed = ", ".join(names.whole for names in known.values())
     raise ArgumentError(f"the module has no {what} {name}; it has {listed or 'none'}")

@@ -36,12 +36,25 @@ class Parameter(NamedTuple):
     """What a pointer points to, if that is a number or a vector of them."""
 
 
-def names(symbol: str) -> list[str]:
-    """The names by which a user may ask for a kernel: its symbol, `ns::k<2>(int)`, `ns::k<2>`, `ns::k` and `k`."""
+class Names(NamedTuple):
+    """The names by which a user may ask for a kernel or a variable, the most exact first."""
+
+    symbol: str
+    whole: str
+    """As in `ns::k<2>(int)`."""
+    qualified: str
+    """`ns::k<2>`."""
+    bare: str
+    """`ns::k`."""
+    unqualified: str
+    """`k`."""
+
+
+def names(symbol: str) -> Names:
     whole = demangle(symbol).removeprefix("void ")
     qualified = _split(whole)[0]
     bare = qualified.partition("<")[0]
-    return [symbol, whole, qualified, bare, bare.rpartition("::")[2]]
+    return Names(symbol, whole, qualified, bare, bare.rpartition("::")[2])
 
 
 def parameters(symbol: str, declared: Sequence[Declaration], offsets: Sequence[int]) -> list[Parameter]:
