@@ -22,7 +22,9 @@ class Allocator:
         self._ends: dict[int, int] = {}
         """Of what is in use, by its start."""
         self._gap_ends: dict[int, int] = {}
+        """Of each gap, by its start."""
         self._gap_starts: dict[int, int] = {}
+        """And its start by its end, so that `free` finds the neighbour on either side."""
         self._gaps: dict[int, list[int]] = {}
         """For each size, the starts of the gaps, in order."""
         self._sizes: list[int] = []

@@ -12,6 +12,7 @@ from baikal.arch.kernel import Kernel, Launch, SymbolAddress, reciprocal
 from baikal.arch.services import PRINTF_SYMBOL
 from baikal.arch.window import WINDOW_BYTES
 from baikal.driver import limits
+from baikal.driver.allocator import round_up
 from baikal.driver.calls.constants import constant_words, strays
 from baikal.driver.calls.services import MAX_LOCAL_BYTES, Services
 from baikal.driver.errors import CudaError, Error
@@ -99,7 +100,7 @@ class Launcher:
         size_bytes = kernel.shared_bytes + dynamic_bytes
         if self._memory.memcheck:
             return size_bytes - (0 if dynamic_bytes else kernel.shared_padding_bytes)
-        return size_bytes + -size_bytes % _VECTOR_BYTES
+        return round_up(size_bytes, _VECTOR_BYTES)
 
     def _check(self, function: Function, grid: Dim3, block: Dim3, dynamic_bytes: int, cooperative: bool) -> Kernel:
         def refuse(why: str, error: Error = Error.INVALID_VALUE) -> CudaError:

@@ -189,7 +189,7 @@ class Pools:
         return self._default, self._current
 
     def choose_pool(self, pool: int) -> None:
-        self._handles[pool]
+        self._handles[pool]  # raises if there is no such pool
         self._current = pool
 
     def create_pool(self, max_bytes: int) -> int:

@@ -81,7 +81,7 @@ class AddressSpace(Protocol):
 class Owner:
     """A context, as the scheduler and the streams see it.
 
-    Its methods are all that they may do to the layers above. Here they do nothing, which suits work that needs no
+    Through its methods they call the layers above. Here those do nothing, which suits work that needs no
     context; `service.owner.ContextOwner` is the owner of a program's work.
     """
 

@@ -10,7 +10,7 @@ from baikal.driver.vm.migration import Migration
 
 
 class ContextOwner(Owner):
-    """A context, as the scheduler and the streams see it. It is their only way up to the layers above them."""
+    """A context, as the scheduler and the streams see it. Through it they call the layers above them."""
 
     def __init__(
         self,

@@ -73,7 +73,7 @@ class Mappings:
         return self._blocks.add(Block(frames))
 
     def check_block(self, block: int) -> None:
-        self._blocks[block]
+        self._blocks[block]  # raises if there is no such block
 
     def retain_block(self, address: int) -> int:
         block = self._mapped[self._mapping_at(self._memory.offset(address))]

@@ -29,7 +29,9 @@ _STREAK_PAGES = 8
 _GROUP_BYTES = 32 * PAGE_BYTES
 """What comes with a fault in a sweep, or in a range that is advised to be on the device."""
 _FEW_PAGES = 16
+"""So many resident pages are cheap enough to compare at every launch."""
 _FIRST_LEASE = 2
+"""A lease is the number of launches that may compare more pages than that, before the pages are sent home."""
 _LEASE_GROWTH = 8
 """Pages that come back are in use, and a fault costs more than a comparison, so each lease is much longer."""
 
