@@ -36,6 +36,8 @@ QUICK = {
 """The programs of the quick suite. Of the group `reported`, it runs them on the model only."""
 PROGRAMS = sorted({f"{source.parent.name}/{source.stem}" for source in HERE.glob("*/*.cu")})
 FAULTING = ("errors/", "api/lifetime", "driver/contexts", "driver/mappings")
+SANITIZED = ("core/", "language/", "libraries/", "matrix/", "memory/", "streams/", "workloads/")
+"""tests/sim/sanitizer runs these groups with `--memcheck` and three more tools at once."""
 BUILDS = {
     "defaults": ("-cudart", "shared"),
     "debug": ("-arch=compute_87", "-G"),
@@ -82,7 +84,7 @@ def test_other_ways_to_compile(name, kind):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("name", [name for name in PROGRAMS if not name.startswith(FAULTING)])
+@pytest.mark.parametrize("name", [name for name in PROGRAMS if not name.startswith(FAULTING + SANITIZED)])
 def test_memcheck_finds_nothing_wrong(name):
     check(name, "--device", "model", "--memcheck")
 

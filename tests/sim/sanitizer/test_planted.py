@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.programs.running import baikal, build, messages, on_model
+from tests.programs.test_programs import SANITIZED
 
 HERE = Path(__file__).parent
 REPOSITORY = HERE.parents[2]
@@ -27,7 +28,6 @@ BEYOND_NVIDIA = {
 }
 SOUND = [name for name in NVIDIAS if name.startswith("sound")]
 IN_KERNELS = [name for name in NVIDIAS if name not in (*SOUND, "leak", "after_free_async")]
-SOUND_GROUPS = ("core", "language", "libraries", "matrix", "memory", "streams", "workloads")
 
 
 def checked(program, *arguments, tools=TOOLS):
@@ -98,10 +98,10 @@ def test_the_guides_race(tmp_path):
 @pytest.mark.full
 @pytest.mark.parametrize(
     "source",
-    sorted(path for group in SOUND_GROUPS for path in PROGRAMS.glob(f"{group}/*.cu")),
+    sorted(path for group in SANITIZED for path in (PROGRAMS / group).glob("*.cu")),
     ids=lambda path: path.stem,
 )
 def test_no_false_alarm(source):
     result = checked(build(source), tools=["racecheck", "initcheck", "synccheck", "memcheck"])
-    assert messages(result)[-1] == "0 findings", result.stderr
+    assert (result.returncode, messages(result)[-1]) == (0, "0 findings"), result.stderr
     assert result.stdout == source.with_suffix(".out").read_text()
