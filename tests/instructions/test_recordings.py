@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from baikal.support import cache
 from tests.instructions.families import FAMILIES, TARGETS
 from tests.instructions.generate import program
 from tests.instructions.recordings import recorded
@@ -39,22 +40,21 @@ def test_forms_on_the_model(family, start):
         check_without_nvcc(family, form)
 
 
-def check_program(family, forms, device, folder, *options):
-    (source := folder / f"{family}.cu").write_text(program(family, forms))
+def check_program(family, forms, device, *options):
+    """The compiler's cache goes by path, so the source is kept in the cache too: then all tests share one build."""
+    name, text = f"{family}.cu", program(family, forms)
+    source = cache.cached("forms", [name, text], lambda folder: (folder / name).write_text(text), doing="") / name
     flags = [f"-{option}=compute_{TARGETS[family]}" for option in ("arch", "code") if family in TARGETS]
-    return baikal("run", "--device", device, *options, build(source, *flags), "check", GOLDEN / f"{family}.bin")
-
-
-def assert_all_match(result, count):
+    result = baikal("run", "--device", device, *options, build(source, *flags), "check", GOLDEN / f"{family}.bin")
+    count = len(forms)
     assert (result.returncode, result.stdout) == (0, f"{count} of {count} forms match\n"), result.stderr
 
 
 @pytest.mark.full
 @pytest.mark.parametrize("device", ["model", "rtl"])
 @pytest.mark.parametrize("family", FAMILIES)
-def test_family(family, device, tmp_path):
-    forms = list(FAMILIES[family]())
-    assert_all_match(check_program(family, forms, device, tmp_path), len(forms))
+def test_family(family, device):
+    check_program(family, list(FAMILIES[family]()), device)
 
 
 @pytest.mark.parametrize(
@@ -64,6 +64,6 @@ def test_family(family, device, tmp_path):
         ("memory", "rtl", r"atom.*add\.f32|cp.*16.*"),
     ],
 )
-def test_sample(family, device, names, tmp_path):
+def test_sample(family, device, names):
     forms = [form for form in FAMILIES[family]() if re.fullmatch(names, form.name)]
-    assert_all_match(check_program(family, forms, device, tmp_path), len(forms))
+    check_program(family, forms, device)

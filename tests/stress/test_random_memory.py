@@ -3,7 +3,7 @@
 import pytest
 
 from tests.instructions.families import FAMILIES
-from tests.instructions.test_recordings import assert_all_match, check_program
+from tests.instructions.test_recordings import check_program
 from tests.programs.test_programs import PROGRAMS, case, check
 
 DRAWS = range(3)
@@ -32,6 +32,5 @@ def test_program(name, memory):
 @pytest.mark.full
 @pytest.mark.parametrize("draw", DRAWS)
 @pytest.mark.parametrize("family", FAMILIES)
-def test_family(family, memory, tmp_path_factory):
-    forms, folder = list(FAMILIES[family]()), tmp_path_factory.getbasetemp()  # one path, so one compilation
-    assert_all_match(check_program(family, forms, "rtl", folder, memory), len(forms))
+def test_family(family, memory):
+    check_program(family, list(FAMILIES[family]()), "rtl", memory)
