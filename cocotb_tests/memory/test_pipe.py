@@ -194,8 +194,8 @@ def test_pipe(shape, instructions):
 
 @pytest.mark.full
 def test_a_margin_that_forgets_the_way_from_the_sm_is_caught(monkeypatch):
+    """With the true margin, `test_pipe` passes the same cocotb test on the same shape."""
     config = Config.parse(SHAPES[0][0])
-    run_bench(MemoryPipe(config), __file__, tests="full_queues", config=config)
     monkeypatch.setattr(pipe, "room_delay", lambda config: 0)
     with pytest.raises(CheckFailed, match=r"request_room.*: requests arrive later than their declared latency"):
         run_bench(MemoryPipe(config), __file__, tests="full_queues", config=config)

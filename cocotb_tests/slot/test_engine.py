@@ -14,7 +14,7 @@ from baikal.hdl.slot.shell import BUFFER_WORDS
 from baikal.tools import cores
 from cocotb_tests.mmu.tables import PageTable
 from cocotb_tests.slot.bench import CORES, Clocks, mixed, summed
-from cocotb_tests.support import StreamDriver, StreamMonitor, axi_ram, parameters, run_bench, stall_axi, start, until
+from cocotb_tests.support import StreamDriver, StreamMonitor, axi_ram, run_bench, stall_axi, start, until
 
 PAGES = 16
 """For each of the two inputs and the results, scattered over memory."""
@@ -77,7 +77,7 @@ class Bench:
 @cocotb.test()
 async def every_route_writes_its_results_and_nothing_else(dut):
     bench = await Bench().begin(dut)
-    for events in parameters().sizes:
+    for events in (0, 9, 1, 700):
         for first, last in ((0, 0), (1, 1), (0, 1)):
             bench.clocks.change()  # not afterwards: cocotb never stops a clock that is started as its test ends
             await bench.run(first, last, events)
@@ -147,7 +147,7 @@ async def failures_are_reported_and_the_next_batch_is_sound(dut):
 @cocotb.test()
 async def a_halt_at_any_moment_leaves_nothing_behind(dut):
     bench = await Bench().begin(dut)
-    for _ in range(parameters().halts):
+    for _ in range(32):
         await bench.batches.send(bench.plan(0, 1, 40)[0])
         await ClockCycles(dut.clk, random.randint(1, 400))
         await bench.halt()
@@ -157,6 +157,5 @@ async def a_halt_at_any_moment_leaves_nothing_behind(dut):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize(("sizes", "halts"), [((0, 9), 2), pytest.param((1, 700), 30, marks=pytest.mark.full)])
-def test_engine(sizes, halts):
-    run_bench(SlotEngine([cores.load(name) for name in CORES]), __file__, sizes=sizes, halts=halts)
+def test_engine():
+    run_bench(SlotEngine([cores.load(name) for name in CORES]), __file__)

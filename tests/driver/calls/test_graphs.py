@@ -35,7 +35,7 @@ def test_scenario(scenario, device):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("options", [(), pytest.param(("--memcheck",), marks=pytest.mark.full)], ids=" ".join)
+@pytest.mark.parametrize("options", [(), ("--memcheck",)], ids=" ".join)
 def test_graphs_that_allocate(options, device):
     scenarios = (
         "only_launches_in_order_share_memory",
