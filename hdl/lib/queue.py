@@ -19,6 +19,8 @@ class Queue(wiring.Component):
     """
 
     def __init__(self, payload: Any, depth: int) -> None:
+        if depth & (depth - 1):
+            raise ValueError(f"a queue's depth must be a power of two; got {depth}")
         self._depth = depth
         super().__init__({"i": In(flow(payload)), "o": Out(stream.Signature(payload)), "level": Out(range(depth + 1))})
 

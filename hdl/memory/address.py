@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from baikal.arch import window
-from baikal.arch.modifiers import Shuffle, Size
+from baikal.arch.modifiers import MAX_SCALE, Shuffle, Size
 from baikal.hdl.interfaces import SHARED_BITS
 from baikal.hdl.lib.dsp import W, Z, dsp
 from baikal.hdl.lib.streams import delayed, wire
@@ -16,7 +16,6 @@ from baikal.hdl.memory import layouts
 from baikal.hdl.memory.geometry import OFFSET_BITS, SECTOR_BITS, Geometry
 
 APERTURE_BITS = exact_log2(window.APERTURE_BYTES)
-MAX_SCALE = 4
 _MULTIPLIER_BITS = 26
 """The widest unsigned number that a DSP block's signed 27-bit input takes."""
 

@@ -13,7 +13,7 @@ from amaranth.lib import data
 from baikal.arch import isa
 from baikal.arch.encoding import Instruction
 from baikal.arch.isa import Mode, Op
-from baikal.arch.modifiers import Atomic, Size, Space
+from baikal.arch.modifiers import MAX_SCALE, Atomic, Size, Space
 from baikal.arch.opcodes import OPCODES
 from baikal.arch.units import Units
 from baikal.sim.model.engine.state import ACCESS, FULL, INSTRUCTION, take
@@ -22,7 +22,6 @@ _WORD = dict(data.Layout.cast(isa.Word))
 _OPERAND = dict(data.Layout.cast(isa.Operand))
 _PREDICATE = dict(data.Layout.cast(isa.Predicate))
 _OPTIONAL = ("d", "pd", "a", "b", "c", "pa", "pb")
-_MAX_SCALE = 4
 _ALL_UNITS = ~Units(0)
 
 
@@ -109,7 +108,7 @@ def _flaws(
 
     size, atomic = take(modifiers, ACCESS.size), take(modifiers, ACCESS.atomic)
     yield _is_access(program) & (size > Size.B128), "its size is unknown"
-    yield _is_access(program) & (take(modifiers, ACCESS.scale) > _MAX_SCALE), f"its scale is over {_MAX_SCALE}"
+    yield _is_access(program) & (take(modifiers, ACCESS.scale) > MAX_SCALE), f"its scale is over {MAX_SCALE}"
     yield (op == Op.ATOM) & ((size < Size.B32) | (size > Size.B64) | (atomic > max(Atomic))), "no such atomic exists"
     adds_floats = (op == Op.ATOM) & (atomic == Atomic.FADD)
     yield adds_floats & (size != Size.B32), "no such atomic exists"

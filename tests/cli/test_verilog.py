@@ -28,6 +28,7 @@ def test_the_debug_verilog_is_the_same_core_and_leads_back_to_its_source(tmp_pat
     assert not [name for name in modules(plain) if "$" in name or re.search(r"_[0-9a-f]{8}$", name)]
     assert not re.findall(r"\b(?:[rw]_)?port__(?:addr|data|en)\b", plain)
     assert "src =" not in plain and "baikal_check" not in plain + debug
+    assert "DSP48E2" not in plain
 
     folders = {file.partition("/")[0] for file in re.findall(r'src = "(.*?)"', debug)}
     assert folders == {"hdl", "amaranth"}

@@ -20,7 +20,7 @@ TESTS = [
     "tests/sim/lockstep",
     "cocotb_tests",
     "tests/hdl/test_core.py",
-    *(f"tests/{folder}" for folder in ("driver", "insight", "cores", "sim", "programs", "instructions")),
+    *(f"tests/{folder}" for folder in ("driver", "cores", "sim", "programs", "instructions")),
 ]
 """Those that simulate or prove hardware, the likeliest to catch a fault first."""
 

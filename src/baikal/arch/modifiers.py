@@ -179,6 +179,10 @@ class Approximate(data.Struct):
     function: Function
 
 
+MAX_SCALE = 4
+"""The greatest `scale` of an address: the shift for a vector of 16 bytes."""
+
+
 class Access(data.Struct):
     space: Space
     size: Size

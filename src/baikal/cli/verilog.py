@@ -40,7 +40,7 @@ def main(args: argparse.Namespace) -> int:
     if args.pci and link == "none":
         raise BaikalError("--pci needs a PCIe block; add --pcie")
     args.output.mkdir(parents=True, exist_ok=True)
-    build_hash, part = sources.build_hash(), options.part(args)
+    build_hash, part = sources.build_hash(), options.part(args) if args.part else None
     with Progress(f"writing the Verilog of {args.config}"):
         if link == "none":
             verilog = core_verilog(args.config, build_hash, debug=args.debug, part=part)

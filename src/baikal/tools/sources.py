@@ -10,5 +10,6 @@ _PACKAGE = Path(__file__).parent.parent
 
 def build_hash() -> int:
     """Names the sources of the Verilog, without importing them. A device shows it in BUILD_HASH."""
-    emitters = [_PACKAGE / "tools" / "verilog.py", _PACKAGE / "toolchain" / "yosys.py"]
+    emitters = [_PACKAGE / "tools" / f"{name}.py" for name in ("verilog", "four_state", "parts")]
+    emitters.append(_PACKAGE / "toolchain" / "yosys.py")
     return int(cache.digest([_PACKAGE / "arch", _PACKAGE / "hdl", *emitters]), 16) % (1 << registers.BUILD_HASH.bits)

@@ -14,10 +14,10 @@ from __future__ import annotations
 from collections.abc import Container
 from typing import NamedTuple
 
+from baikal.arch.modifiers import MAX_SCALE
 from baikal.ptx import ir
 from baikal.ptx.ir import WORD_MASK, Function, Instruction, Operand
 
-MAX_SCALE = 4
 _STEPS = 12
 
 

@@ -26,9 +26,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from baikal.arch.modifiers import MAX_SCALE
 from baikal.ptx import ir
 from baikal.ptx.ir import Block, Function, Instruction, Loop, Operand, Value
-from baikal.ptx.passes.addresses import MAX_SCALE
 from baikal.ptx.passes.dead import remove_dead_code
 from baikal.ptx.passes.sums import ZERO, Sum, Summer
 
