@@ -67,8 +67,11 @@ const char *short_float(const Multiplication &p) {
 
 // For bytes with few terms or short runs, whose time goes into loads and stores. The tiles are large and share the rows
 // evenly, so that little is loaded twice, and one slab takes all the terms if it can.
+//
+// A block has two or three warps down: with one, it would have too few threads to load a line of 128 single bytes. The
+// largest has 192 threads and 44,288 bytes of static shared memory, where a kernel may have 48 KiB.
 Tile moving_least(const Multiplication &p) {
-    const int rows = pieces(p.m, pieces(p.m, 3 * 48)), down = pieces(rows, 48);
+    const int rows = pieces(p.m, pieces(p.m, 3 * 48)), down = greater(pieces(rows, 48), 2);
     const int warp_rows = 16 * pieces(rows, 16 * down);
     return {"signed char", warp_rows, 64, down, 2, p.k > 64 && p.k <= 96 ? 96 : 64, 1, 0, true};
 }
@@ -81,8 +84,9 @@ Tile tile_for(const Multiplication &p, bool is_general) {
     // Without their unit, bytes still gain from `mma`, which then becomes `dp4a`. Floats do not.
     if (p.a.type == CUDA_R_8I) {
         const bool streams = p.k >= 128 && run_length(p.a.transposed(), p.k) == 16 && run_length(p.b, p.k) == 16;
+        const bool fits_large = d.block_threads >= 192 && d.shared_bytes >= 48 << 10;
         if (is_thin || !has_room) return {"signed char", 16, 32, 2, 2, 64, 1};
-        if (!(d.units & UNIT_WIDE_INT8_MATRIX)) return {"signed char", 32, 64, 2, 2, 32, 1};
+        if (!(d.units & UNIT_WIDE_INT8_MATRIX) || !fits_large) return {"signed char", 32, 64, 2, 2, 32, 1};
         return streams ? Tile{"signed char", 64, 64, 2, 2, 128, 2} : moving_least(p);
     }
     // Four such blocks keep the unit busy. More would all begin and end together, with the unit idle meanwhile.
