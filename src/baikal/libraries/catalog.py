@@ -27,6 +27,7 @@ class Library:
     loads: tuple[str, ...] = ()
     """The libraries that are loaded with NVIDIA's, so that programs find their functions through its handle."""
     is_stand_in: bool = False
+    """Whether most or all of it refuses. Its versions and error texts then do so silently."""
     is_versioned: bool = True
     """Whether its symbols have the soname as their version."""
 
