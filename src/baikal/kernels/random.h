@@ -1,5 +1,5 @@
-// cuRAND's XORWOW, MRG32k3a and Philox, for the kernel in random.cuh and for generators that a program asks to have on the
-// host. The numbers are NVIDIA's because the algorithms, the conversions and the order of dealing are.
+// cuRAND's XORWOW, MRG32k3a and Philox, for the kernel in random.cuh and for generators that a program asks to have on
+// the host. The numbers are NVIDIA's because the algorithms, the conversions and the order of dealing are.
 //
 // A generator is a ring of far-apart subsequences, which take *turns*. In a turn, one of them draws enough for one
 // value, for a pair of normal values, or with Philox for four values. The next call goes on where this one has stopped.

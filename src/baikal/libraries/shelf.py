@@ -1,8 +1,8 @@
 """The folder in which programs find the libraries, and libraries their kernels.
 
 It starts with the loader's module, a script, and an empty file in `offered` for each name of the catalog. The C code
-looks here for a library or a kernel. If that is missing it runs the script, which
-builds it and leaves a link for the next time.
+looks here for a library or a kernel. If that is missing it runs the script, which builds it and leaves a link for the
+next time.
 """
 
 import contextlib

@@ -169,9 +169,11 @@ API(cufftSetWorkArea, (cufftHandle plan, void *work), find(plan).work = work; fi
 API(cufftGetVersion, (int *version), if (version) *version = CUFFT_VERSION)
 API(cufftGetProperty, (libraryPropertyType type, int *value), result(value) = property(type))
 
-#define EXEC(type, In, Out) API(cufftExec##type, (cufftHandle plan, In *in, Out *out), execute(plan, CUFFT_##type, in, out, 0))
-#define EXEC_EITHER_WAY(type, Data) \
-    API(cufftExec##type, (cufftHandle plan, Data *in, Data *out, int direction), execute(plan, CUFFT_##type, in, out, direction))
+#define EXEC(type, In, Out) \
+    API(cufftExec##type, (cufftHandle plan, In *in, Out *out), execute(plan, CUFFT_##type, in, out, 0))
+#define EXEC_EITHER_WAY(type, Data)                                              \
+    API(cufftExec##type, (cufftHandle plan, Data *in, Data *out, int direction), \
+        execute(plan, CUFFT_##type, in, out, direction))
 
 EXEC(R2C, cufftReal, cufftComplex)
 EXEC(C2R, cufftComplex, cufftReal)

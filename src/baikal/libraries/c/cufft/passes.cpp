@@ -31,7 +31,8 @@ std::vector<unsigned> pass_radices(unsigned points, const Shape &shape) {
     return radices;
 }
 
-// Odd radices come first, since their strides spread over the banks. The twos are shared evenly among the fewest stages.
+// Odd radices come first, since their strides spread over the banks. The twos are shared evenly among the fewest
+// stages.
 std::vector<unsigned> stage_radices(unsigned points, const Shape &shape) {
     std::vector<unsigned> radices;
     for (unsigned radix : ODD_RADICES)
@@ -58,7 +59,8 @@ void launch(const Pass &pass, void *const buffers[4], const Shape &shape, int di
     std::string list;
     for (unsigned radix : radices) list += "," + std::to_string(radix);
 
-    const bool adjacent = arguments.columns == 1 && arguments.span == 1 && arguments.in.step == 1 && arguments.out.step == 1;
+    const bool adjacent =
+        arguments.columns == 1 && arguments.span == 1 && arguments.in.step == 1 && arguments.out.step == 1;
     const unsigned most = std::min<unsigned>(MOST_THREADS, device()->block_threads);
     const unsigned threads = std::min(most, pass.radix / *std::max_element(radices.begin(), radices.end()));
     const unsigned wanted = std::max(BLOCK_THREADS / threads, adjacent ? 1 : COALESCED);

@@ -19,7 +19,8 @@ std::complex<double> turn(unsigned long long numerator, unsigned long long denom
 }
 
 void require_reach(double elements) {
-    require(elements <= INT_MAX, CUFFT_ALLOC_FAILED, "the transform spans %.0f elements; the most is %d", elements, INT_MAX);
+    require(elements <= INT_MAX, CUFFT_ALLOC_FAILED, "the transform spans %.0f elements; the most is %d", elements,
+            INT_MAX);
 }
 
 }  // namespace

@@ -27,7 +27,8 @@ decltype(Generator::states) states_of(curandRngType_t type) {
     case CURAND_RNG_QUASI_SOBOL64: return std::vector<Sobol64>();
     case CURAND_RNG_PSEUDO_MT19937: throw Failure{CURAND_STATUS_TYPE_ERROR, "MT19937 is not supported"};
     case CURAND_RNG_QUASI_SCRAMBLED_SOBOL32:
-    case CURAND_RNG_QUASI_SCRAMBLED_SOBOL64: throw Failure{CURAND_STATUS_TYPE_ERROR, "scrambled Sobol is not supported"};
+    case CURAND_RNG_QUASI_SCRAMBLED_SOBOL64:
+        throw Failure{CURAND_STATUS_TYPE_ERROR, "scrambled Sobol is not supported"};
     default: throw Failure{CURAND_STATUS_TYPE_ERROR, std::to_string(type) + " is not a type of generator"};
     }
 }
@@ -109,7 +110,8 @@ API(curandSetGeneratorOrdering, (G, curandOrdering_t order), set_ordering(valid(
 API(curandSetQuasiRandomGeneratorDimensions, (G, unsigned count), set_dimensions(valid(generator), count))
 API(curandGenerateSeeds, (G), valid(generator).start())
 
-#define PLAIN(name, distribution, T) API(name, (G, T *out, size_t count), valid(generator).generate<distribution>(out, count))
+#define PLAIN(name, distribution, T) \
+    API(name, (G, T *out, size_t count), valid(generator).generate<distribution>(out, count))
 #define SHAPED(name, distribution, T)                     \
     API(name, (G, T *out, size_t count, T mean, T deviation), \
         valid(generator).generate<distribution>(out, count, mean, deviation))

@@ -68,7 +68,8 @@ private:
         constexpr int N = TURN_VALUES<Engine, BITS>;
         if (is<Mtgp32>()) offset = 0;
         fill(all.data(), offset / N);
-        next = {.states = all.data(), .subsequences = ring, .first = offset / N % ring, .taken = offset % N, .seed = seed};
+        next = {.states = all.data(), .subsequences = ring, .first = offset / N % ring, .taken = offset % N,
+                .seed = seed};
         if (is_on_device) {
             check(enter_device() ?: cuMemcpyHtoDAsync(memory->address, all.data(), ring * sizeof(Engine), stream),
                   CURAND_STATUS_LAUNCH_FAILURE);
@@ -105,8 +106,8 @@ private:
         const unsigned lanes = is<Mtgp32>() ? Mtgp32::LANES : 1, block = std::max(lanes, 128u);
         if (!next.count) return;
         if (is_on_device) {
-            const Launch launch = {.file = "random.cuh", .grid = {(places * lanes + block - 1) / block}, .block = {block},
-                                   .stream = stream, .arguments = {&next, &places}};
+            const Launch launch = {.file = "random.cuh", .grid = {(places * lanes + block - 1) / block},
+                                   .block = {block}, .stream = stream, .arguments = {&next, &places}};
             check(launch_kernel(launch, "generate<%s,%d,%s,%u>", NAME<Engine>, DISTRIBUTION, NAME<T>, lanes),
                   CURAND_STATUS_LAUNCH_FAILURE);
         } else {

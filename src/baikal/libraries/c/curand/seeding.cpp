@@ -71,7 +71,8 @@ void spread(Engine *states, unsigned count, Engine state, unsigned long long tur
 }  // namespace
 
 void seed_states(Xorwow *states, unsigned count, unsigned long long seed, unsigned long long turns) {
-    const unsigned a = (unsigned(seed) ^ 0xaad26b49) * 1099087573, b = (unsigned(seed >> 32) ^ 0xf7dcefdd) * 2591861531u;
+    const unsigned a = (unsigned(seed) ^ 0xaad26b49) * 1099087573;
+    const unsigned b = (unsigned(seed >> 32) ^ 0xf7dcefdd) * 2591861531u;
     const unsigned weyl = 6615241 + a + b + Xorwow::WEYL_STEP * unsigned(turns / count);
     const Xorwow first = {{}, {123456789 + a, 362436069 ^ a, 521288629 + b, 88675123 ^ b, 5783321 + a}, weyl};
     spread<XorwowMap, 67>(states, count, first, turns);
@@ -94,7 +95,8 @@ void seed_states(Philox *states, unsigned count, unsigned long long, unsigned lo
 void seed_states(Mtgp32 *states, unsigned count, unsigned long long seed, unsigned long long) {
     for (unsigned n = 0; n < count; n++) {
         const mtgp32_params_fast &given = mtgp32dc_params_fast_11213[n];
-        Mtgp32 &state = states[n] = {.middle = given.pos, .left_shift = given.sh1, .right_shift = given.sh2, .mask = given.mask};
+        Mtgp32 &state = states[n] =
+            {.middle = given.pos, .left_shift = given.sh1, .right_shift = given.sh2, .mask = given.mask};
         std::copy_n(given.tbl, 16, state.recursion), std::copy_n(given.tmp_tbl, 16, state.tempering);
         const unsigned hidden = given.tbl[4] ^ given.tbl[8] << 16, folded = hidden + (hidden >> 16);
         const unsigned filler = (folded + (folded >> 8)) % 256 * 0x01010101;
@@ -114,7 +116,8 @@ Sobol<Word> *sobol_dimensions() {
         auto *dimensions = new Sobol<Word>[SOBOL_DIMENSIONS];
         unsigned long long wide[64];
         for (unsigned n = 0; n < SOBOL_DIMENSIONS && file.read(reinterpret_cast<char *>(wide), sizeof wide); n++)
-            for (unsigned bit = 0; bit < 8 * sizeof(Word); bit++) dimensions[n].directions[bit] = wide[bit] >> (64 - 8 * sizeof(Word));
+            for (unsigned bit = 0; bit < 8 * sizeof(Word); bit++)
+                dimensions[n].directions[bit] = wide[bit] >> (64 - 8 * sizeof(Word));
         require(bool(file), CURAND_STATUS_INITIALIZATION_FAILED, "cannot read %s", path);
         return dimensions;
     }();

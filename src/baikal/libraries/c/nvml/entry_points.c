@@ -25,8 +25,9 @@ static struct nvmlDevice_st { char unused; } the_device;
     }
 #define API(name, parameters, status) ANY_TIME(name, parameters, users ? (status) : NVML_ERROR_UNINITIALIZED)
 #define LIST(...) __VA_ARGS__
-#define FIXED(name, parameters, status) \
-    API(DeviceGet##name, (nvmlDevice_t device, LIST parameters), device == &the_device ? (status) : NVML_ERROR_INVALID_ARGUMENT)
+#define FIXED(name, parameters, status)                          \
+    API(DeviceGet##name, (nvmlDevice_t device, LIST parameters), \
+        device == &the_device ? (status) : NVML_ERROR_INVALID_ARGUMENT)
 #define FRESH(name, parameters, status) FIXED(name, parameters, take_sample() ? (status) : NVML_ERROR_GPU_IS_LOST)
 #define AND_V2(form, name, parameters, status) form(name, parameters, status) form(name##_v2, parameters, status)
 
@@ -72,7 +73,8 @@ static nvmlReturn_t programs(unsigned *count, void *entries, size_t entry_bytes)
         const nvmlProcessInfo_t entry = {sampled("pid", *count), NVML_VALUE_NOT_AVAILABLE, -1, -1};
         if (entries && *count < room) memcpy((char *)entries + *count * entry_bytes, &entry, entry_bytes);
     }
-    return *count > room ? NVML_ERROR_INSUFFICIENT_SIZE : *count && !entries ? NVML_ERROR_INVALID_ARGUMENT : NVML_SUCCESS;
+    if (*count > room) return NVML_ERROR_INSUFFICIENT_SIZE;
+    return *count && !entries ? NVML_ERROR_INVALID_ARGUMENT : NVML_SUCCESS;
 }
 
 const char *nvmlErrorString(nvmlReturn_t status) {
@@ -93,7 +95,8 @@ AND_V2(ANY_TIME, Init, (void), start())
 ANY_TIME(InitWithFlags, (unsigned flags), start())
 API(Shutdown, (void), (users--, NVML_SUCCESS))
 API(SystemGetDriverVersion, (char *text, unsigned room), give_text(text, room, DRIVER_VERSION))
-ANY_TIME(SystemGetNVMLVersion, (char *text, unsigned room), give_text(text, room, NVML_API_VERSION_STR "." DRIVER_VERSION))
+ANY_TIME(SystemGetNVMLVersion, (char *text, unsigned room),
+         give_text(text, room, NVML_API_VERSION_STR "." DRIVER_VERSION))
 AND_V2(ANY_TIME, SystemGetCudaDriverVersion, (int *version), GIVE(version, CUDA_VERSION))
 
 AND_V2(API, DeviceGetCount, (unsigned *count), GIVE(count, 1))
@@ -123,12 +126,14 @@ FRESH(MemoryInfo, (nvmlMemory_t *memory), GIVE(memory, (nvmlMemory_t){AMOUNTS}))
 FRESH(MemoryInfo_v2, (nvmlMemory_v2_t *memory), GIVE(memory, (nvmlMemory_v2_t){nvmlMemory_v2, AMOUNTS}))
 FRESH(UtilizationRates, (nvmlUtilization_t *result), utilisation(result))
 FRESH(PowerUsage, (unsigned *milliwatts), GIVE_SAMPLED(milliwatts, "power_watts", 1e3))
-FRESH(Temperature, (nvmlTemperatureSensors_t sensor, unsigned *celsius), GIVE_SAMPLED(celsius, "temperature_celsius", 1))
+FRESH(Temperature, (nvmlTemperatureSensors_t sensor, unsigned *celsius),
+      GIVE_SAMPLED(celsius, "temperature_celsius", 1))
 FRESH(TemperatureV, (nvmlTemperature_t *result),
       GIVE_SAMPLED(result ? &result->temperature : NULL, "temperature_celsius", 1))
 
-#define PROGRAMS(version, Entry)                                                                                   \
-    FRESH(ComputeRunningProcesses##version, (unsigned *count, Entry *entries), programs(count, entries, sizeof(Entry))) \
+#define PROGRAMS(version, Entry)                                               \
+    FRESH(ComputeRunningProcesses##version, (unsigned *count, Entry *entries), \
+          programs(count, entries, sizeof(Entry)))                             \
     FIXED(GraphicsRunningProcesses##version, (unsigned *count, Entry *entries), GIVE(count, 0))
 PROGRAMS(, nvmlProcessInfo_v1_t)
 PROGRAMS(_v2, nvmlProcessInfo_v2_t)

@@ -13,9 +13,9 @@
 bool on_shelf(char path[PATH_MAX], const char *folder, const char *name) {
     Dl_info self;
     const char *end = dladdr(on_shelf, &self) ? strrchr(self.dli_fname, '/') : NULL;
-    return end &&
-           snprintf(path, PATH_MAX, "%.*s/%s%s", (int)(end - self.dli_fname), self.dli_fname, folder, name) < PATH_MAX &&
-           !access(path, R_OK);
+    if (!end) return false;
+    int length = snprintf(path, PATH_MAX, "%.*s/%s%s", (int)(end - self.dli_fname), self.dli_fname, folder, name);
+    return length < PATH_MAX && !access(path, R_OK);
 }
 
 bool ask_shelf(char *answer, size_t room, const char *const arguments[]) {
