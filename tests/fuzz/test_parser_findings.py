@@ -40,6 +40,7 @@ def named(*cases):
         ("called", text("call f, (r0);", ".func f(.param .b8 x[1 << 31]) {}"), "x must have 1 to 32,768 bytes"),
         ("registers", text("call f, (r0);", ".func f(.reg .b128 x[1 << 27]) {}"), "x must have 1 to 32,768 bytes"),
         ("result", text("call f;", ".func (.shared .b8 x) f() {}"), "x must be a .reg or a .param"),
+        ("empty vector", text("setp.lt.f64 p0, d0, {};"), "expected an operand of 64 bits"),
         ("family", text("call f;", ".func (.reg .b32 x<2>) f() {}"), "f has numbered parameters"),
     ),
 )

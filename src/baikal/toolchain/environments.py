@@ -110,7 +110,7 @@ async def _solve(environment: Environment) -> list[RepoDataRecord]:
     found = await gateway.query([_CHANNEL], [rattler.Subdir.current()], environment.cpu_builds, recursive=False)
     freed = [record for records in found for record in records]
     for record in freed:
-        record.depends = [spec for spec in record.depends if spec != "pytorch * cpu*"]
+        record.depends = [spec for spec in record.depends if not (spec.startswith("pytorch ") and "cpu" in spec)]
     machine = rattler.VirtualPackage.detect(rattler.VirtualPackageOverrides(cuda=rattler.Override.string(_CUDA)))
     specs = [*environment.specs, *environment.cpu_builds]
     solved = await rattler.solve([_CHANNEL], specs, gateway, additional_packages=freed, virtual_packages=machine)

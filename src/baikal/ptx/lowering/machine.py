@@ -62,4 +62,6 @@ def lower(site: Site) -> None:
 def _parts(site: Site, index: int, words: int) -> tuple[tuple[Item, ...], str]:
     """The parts of an operand that is a group, and their type."""
     items = site.items(site.operands[index])
+    if len(items) not in (words, words // 2):
+        raise site.malformed(f"expected an operand of {32 * words} bits")
     return items, "b32" if len(items) == words else "f64"
