@@ -10,10 +10,12 @@ RUN_ON = {
     "bench": [
         r"cocotb_tests/pcie/",
         r"cocotb_tests/(monitor/|.*/test_extremes.py)",
+        r"cocotb_tests/arithmetic/test_(quarter.py::test_quarter|matrix_units.py::test_unit\[(int8_matrix|f16_matrix-8))",
+        r"cocotb_tests/memory/test_pipe.py::test_pipe\[kv260-",
     ],
     "core": [
         r"tests/programs/test_programs.py::test_output_is_nvidias\[(errors/trap|language/recursion)-rtl",
-        r"tests/sim/lockstep/test_lockstep.py::test_every_configuration\[kv260-random",
+        r"tests/sim/lockstep/test_lockstep.py::test_every_configuration\[kcu116-random",
         r"tests/driver/debugging/test_debugger.py::test_(diverged|stepi|a_)",
         r"tests/driver/(debugging/test_debugger|profiling/test_profiler).py::.*\[kv260",
         r"tests/cores/test_device.py::test_a_chain",

@@ -1,4 +1,4 @@
-"""What is measured: the `kv260` core with two accelerator slots, and the PCIe block with each of its links."""
+"""What is measured: `kv260` with both pipes and two accelerator slots, and the PCIe block with each of its links."""
 
 import pickle
 from pathlib import Path
@@ -14,7 +14,7 @@ from baikal.tools import cores, sources
 from cocotb_tests.coverage import constants, points
 from cocotb_tests.slot.bench import CORES
 
-CONFIG = Config.parse(",core=".join(["kv260", *CORES]))
+CONFIG = Config.parse(",core=".join(["kv260,pipes=2", *CORES]))
 
 
 def core(trace=False):

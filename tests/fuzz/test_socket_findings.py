@@ -5,6 +5,7 @@ import struct
 import pytest
 
 from baikal.driver.errors import Error
+from baikal.driver.loader import images
 from baikal.driver.protocol import HEADER
 from baikal.driver.protocol.records import Box, ChildNode, CopyArgs, EmptyNode, Extent, NodeKind
 from baikal.driver.scheduling.streams import LEGACY
@@ -54,6 +55,7 @@ def test_a_malformed_message_ends_the_connection(data):
         (("copy", CopyArgs(Box(HEAP, 1), Box(HEAP, -1), Extent(1, 2)), LEGACY), Error.INVALID_VALUE),
         (("copy", CopyArgs(Box(HEAP), Box(HEAP, 0, 1), Extent(1, 1, 1 << 40)), LEGACY), Error.INVALID_VALUE),
         (("copy", CopyArgs(Box(HEAP, 2, 5), Box(HEAP, 2, 5), Extent(1, 2, 1 << 28)), LEGACY), Error.NOT_SUPPORTED),
+        (("load_image", images._MARK, b"", 0), Error.INVALID_KERNEL_IMAGE),
         (("upload", HEAP, 16, 0, 16, 1, LEGACY), Error.INVALID_VALUE),
     ],
 )

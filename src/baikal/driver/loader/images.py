@@ -103,7 +103,8 @@ def _sources(image: bytes, label: str) -> list[ptx.Source]:
         raise RefusalError(Error.NO_KERNEL_IMAGE_FOR_DEVICE, f"{label} {_CUBIN}")
     text = image.partition(b"\0")[0]
     if text.startswith(_MARK):
-        headings = list(_HEADING.finditer(text))
+        if not (headings := list(_HEADING.finditer(text))):
+            raise CudaError(Error.INVALID_KERNEL_IMAGE, f"{label} is a linked image that has been cut off")
         ends = [*(heading.start() for heading in headings[1:]), len(text)]
         return _distinct(
             [
