@@ -97,6 +97,21 @@ static void each_thread_has_its_stream() {
     finish();
 }
 
+static void a_threads_stream_keeps_its_attributes() {
+    cudaStreamAttrValue value = {};
+    value.priority = -1;
+    CHECK(cudaStreamSetAttribute(cudaStreamPerThread, cudaStreamAttributePriority, &value));
+    value.syncPolicy = cudaSyncPolicyYield;
+    CHECK(cudaStreamSetAttribute(cudaStreamPerThread, cudaStreamAttributeSynchronizationPolicy, &value));
+    int priority;
+    std::thread([&] { CHECK(cudaStreamGetPriority(cudaStreamPerThread, &priority)); }).join();
+    EXPECT(priority == 0);
+    CHECK(cudaStreamGetPriority(cudaStreamPerThread, &priority));
+    EXPECT(priority == -1);
+    CHECK(cudaStreamGetAttribute(cudaStreamPerThread, cudaStreamAttributeSynchronizationPolicy, &value));
+    EXPECT(value.syncPolicy == cudaSyncPolicyYield);
+}
+
 static void destroyed_handles() {
     const cudaError_t refused = cudaErrorInvalidResourceHandle;
     int *flag = flags(1), value = 0;
@@ -258,6 +273,7 @@ int main(int, char **argv) {
         SCENARIO(urgent_work_passes_full_queues),
         SCENARIO(random_dependencies),
         SCENARIO(each_thread_has_its_stream),
+        SCENARIO(a_threads_stream_keeps_its_attributes),
         SCENARIO(destroyed_handles),
         SCENARIO(fault_amid_other_work),
         SCENARIO(watchdog_amid_other_work),

@@ -20,6 +20,7 @@ pytestmark = pytest.mark.parametrize("device", ["model", "rtl"])
         "urgent_work_passes_full_queues",
         "random_dependencies",
         "each_thread_has_its_stream",
+        "a_threads_stream_keeps_its_attributes",
         "destroyed_handles",
         "fault_amid_other_work",
         "reset_amid_an_endless_kernel",

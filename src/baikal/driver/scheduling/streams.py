@@ -94,6 +94,11 @@ class Stream:
     attributes: launch_attributes.Values = field(default_factory=lambda: launch_attributes.STREAM_DEFAULTS)
     """Replaced, never changed. The priority is the chain's."""
 
+    @property
+    def has_state(self) -> bool:
+        """Whether it is in a capture, has work that has not ended, or has had its attributes or priority changed."""
+        return bool(self.capture or latest(self.frontier)) or self.attributes != launch_attributes.STREAM_DEFAULTS
+
 
 class Streams:
     """One context's streams. It serves the requests about them, and every part of `calls` submits its work here."""
@@ -121,10 +126,8 @@ class Streams:
         if stream != PER_THREAD:
             return self._streams[stream]
         if self.thread not in self._per_thread:
-            # The driver does not hear of a thread's end. An idle stream has no state, so all such can be forgotten.
-            self._per_thread = {
-                thread: each for thread, each in self._per_thread.items() if each.capture or latest(each.frontier)
-            }
+            # The driver does not hear of a thread's end. So it forgets the streams that it could make again.
+            self._per_thread = {thread: each for thread, each in self._per_thread.items() if each.has_state}
             self._per_thread[self.thread] = Stream(Chain(self.owner), identity=~self.thread)
         return self._per_thread[self.thread]
 
