@@ -25,6 +25,7 @@ pytestmark = pytest.mark.parametrize("device", ["model", "rtl"])
         "nodes_give_back_their_parameters",
         "event_nodes",
         "bad_graphs",
+        "bad_updates_change_nothing",
         "illegal_captures",
         pytest.param("longer_than_a_list", marks=pytest.mark.full),
     ],

@@ -212,6 +212,32 @@ static void bad_graphs() {
     EXPECT(toHost((int *)flag, 1)[0] == 2);
 }
 
+static void bad_updates_change_nothing() {
+    const size_t slices = (1 << 20) + 1;  // with gaps between them, one more than a copy may have
+    int *flag = flags(2);
+    char *memory;
+    CHECK(cudaMalloc(&memory, 2 * slices));
+    cudaGraph_t graph = makeGraph();
+    cudaGraphNode_t fill, copy;
+    cudaMemsetParams filling = {flag, 0, 7, 4, 1, 1};
+    CHECK(cudaGraphAddMemsetNode(&fill, graph, nullptr, 0, &filling));
+    CHECK(cudaGraphAddMemcpyNode1D(&copy, graph, &fill, 1, flag + 1, flag, 4, cudaMemcpyDefault));
+    cudaGraphExec_t executable = instantiate(graph);
+
+    filling.width = 1 << 20;
+    EXPECT(cudaGraphExecMemsetNodeSetParams(executable, fill, &filling) == cudaErrorInvalidValue);
+    cudaMemcpy3DParms copying = {};
+    copying.kind = cudaMemcpyDefault;
+    copying.srcPtr = copying.dstPtr = {memory, 1, 1, 2};
+    copying.extent = {1, 1, 2 * slices};
+    EXPECT(cudaGraphExecMemcpyNodeSetParams(executable, copy, &copying) == cudaErrorInvalidValue);
+    copying.extent.depth = slices;
+    EXPECT(cudaGraphExecMemcpyNodeSetParams(executable, copy, &copying) == cudaErrorNotSupported);
+    cudaGetLastError();
+    CHECK(cudaGraphLaunch(executable, 0));
+    EXPECT(toHost(flag, 2)[1] == 7);
+}
+
 static void illegal_captures() {
     int *flag = flags(1);
     cudaStream_t stream = makeStream(0, cudaStreamDefault), side = makeStream();
@@ -277,6 +303,7 @@ int main(int, char **argv) {
         SCENARIO(nodes_give_back_their_parameters),
         SCENARIO(event_nodes),
         SCENARIO(bad_graphs),
+        SCENARIO(bad_updates_change_nothing),
         SCENARIO(illegal_captures),
         SCENARIO(a_node_faults),
     });

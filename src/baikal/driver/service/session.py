@@ -76,7 +76,9 @@ class Context:
         self.launcher = Launcher(gpu.config, self.memory, self.streams, self.modules, self.services)
         self.values = Values(gpu, self.memory, self.streams)
         conditionals = Conditionals(gpu, self.memory)
-        self.graphs = Graphs(self.modules, self.launcher, self.events, self.graph_memory, self.values, conditionals)
+        self.graphs = Graphs(
+            self.modules, self.launcher, self.transfers, self.events, self.graph_memory, self.values, conditionals
+        )
         self.user_objects = UserObjects(self.graphs, self.host_calls)
         self.captures = Captures(self.streams, self.graphs)
         self.executables = Executables(

@@ -9,6 +9,7 @@ from baikal.driver.calls.graphs.conditionals import Conditionals
 from baikal.driver.calls.graphs.graph import Conditional, Content, Graph, GraphAllocation, GraphFree, Node, children
 from baikal.driver.calls.graphs.memory import GraphMemory
 from baikal.driver.calls.launcher import Launcher
+from baikal.driver.calls.transfers import Transfers
 from baikal.driver.calls.values import MemoryOperations, Values
 from baikal.driver.errors import CudaError, Error, require
 from baikal.driver.handles import Handles
@@ -45,12 +46,13 @@ class Graphs:
         self,
         modules: Modules,
         launcher: Launcher,
+        transfers: Transfers,
         events: Events,
         memory: GraphMemory,
         values: Values,
         conditionals: Conditionals,
     ) -> None:
-        self._values, self._conditionals = values, conditionals
+        self._transfers, self._values, self._conditionals = transfers, values, conditionals
         self.handles, self.nodes = Handles[Graph](Error.INVALID_VALUE), Handles[Node](Error.INVALID_VALUE)
         self._modules, self._launcher, self._events, self._memory = modules, launcher, events, memory
 
@@ -81,7 +83,11 @@ class Graphs:
                 launch = LaunchArgs(args.function, args.grid, args.block, args.dynamic_bytes, cooperative, parameters)
                 self._launcher.describe(launch).release()
                 return launch
-            case CopyArgs() | FillArgs():
+            case CopyArgs():
+                self._transfers.describe_copy(args)  # raises now what a launch would
+                return args
+            case FillArgs():
+                self._transfers.describe_fill(args)
                 return args
             case HostNode():
                 return HostFunction(args.function, args.data)
