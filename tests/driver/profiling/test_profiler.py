@@ -149,6 +149,14 @@ def test_trace_shows_a_graphs_edges(device, tmp_path):
     assert device == "model" or tracks["chase"] != tracks["twice"]
 
 
+def test_the_scrub_between_two_programs_takes_no_streams_number(tmp_path):
+    trace, twice = tmp_path / "trace.json", ("sh", "-c", '"$0" race && "$0" race', compiler.build(KNOWN))
+    assert on_model("--config", "tiny", "--trace", trace, *twice).returncode == 0
+    events = json.loads(trace.read_text())["traceEvents"]
+    tracks = {each["args"]["name"] for each in events if each["name"] == "thread_name"}
+    assert {name for name in tracks if name.startswith("Stream")} == {"Stream 1", "Stream 2"}
+
+
 def test_serial_tells_a_race():
     assert int(run(choice="race").stdout) < int(run("--serial", choice="race").stdout) == 4
 

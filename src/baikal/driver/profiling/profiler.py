@@ -156,7 +156,7 @@ class Profiler(Observer):
                 span.figures = Figures(self.config, peak_bytes_per_cycle, found.counts, max(together - 1, 0))
 
     def _stream(self, chain: Chain) -> str:
-        if chain.is_internal:
+        if chain.is_internal or chain.is_housekeeping:
             return "Driver"
         return self._streams.setdefault(chain, f"Stream {len(self._streams) + 1}")
 

@@ -210,7 +210,7 @@ class Scheduler:
         for launch in self._scrubber.launches():
             work = Work([Operation(launch)])
             work.afterwards += [functools.partial(self._scrubbing.remove, work), lambda: self._set_watchdog(owner)]
-            self._adopt(Chain(owner, launch.priority), work)
+            self._adopt(Chain(owner, launch.priority, is_housekeeping=True), work)
             self._scrubbing.add(work)
             self._place(work)
         self._set_watchdog(owner)

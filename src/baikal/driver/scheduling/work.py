@@ -122,6 +122,8 @@ class Chain:
 
     So that this cannot deadlock, the chain may take the last hardware queue, and pass other owners that wait.
     """
+    is_housekeeping: bool = False
+    """Whether its work is the driver's own and no stream's: the scrub, or the clearing of a card's frames."""
     backlog: deque[Work] = field(default_factory=deque)
     """Work that has been submitted, and that the device has not been given yet."""
 

@@ -25,7 +25,7 @@ class ContextOwner(Owner):
         self._scheduler, self._migration, self._spare_blocks = scheduler, migration, spare_blocks
         self._services, self._host_calls = services, host_calls
         self._pager, self._card_frames = memory.pager, memory.card_frames
-        self._clearing = Chain(self)
+        self._clearing = Chain(self, is_housekeeping=True)
 
     def before_work(self, work: Work) -> None:
         if self._card_frames:
