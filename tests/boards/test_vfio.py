@@ -191,6 +191,13 @@ def test_a_link_that_goes_down_is_reported(kernel):
     assert kernel.all_closed()
 
 
+def test_a_card_that_does_not_stop_needs_its_host_restarted(kernel):
+    kernel.constants = kernel.constants | {registers.STATUS.offset: registers.Status.ABORTING}
+    with pytest.raises(DeviceLostError, match="its bus is stuck; restart the host"):
+        vfio.open_device()
+    assert kernel.all_closed()
+
+
 MISHAPS = {
     "no PCI device is 1234:ba1c": lambda kernel: (kernel.card / "device").write_text("0x1111\n"),
     "several cards; set BAIKAL_PCI_ADDRESS": lambda kernel: kernel.add_card(kernel.root, "0000:02:00.0"),

@@ -152,7 +152,7 @@ class KriaTransport:
         linux.write(self._fd, int(armed).to_bytes(4, "little"))
 
     def _stop(self) -> None:
-        restart(self.read, self.write, linux.seconds)
+        restart(self.read, self.write, linux.seconds, "reboot the board")
         self._set_interrupt(armed=False)
 
     def _check_clock(self) -> None:

@@ -97,7 +97,7 @@ class VfioTransport:
             self._words = linux.map_words(self._fd, own.offset, _MAPPED_BYTES)
             resources.callback(delattr, self, "_words")
             check_identity(self.read)  # before anything is written to what may be another design
-            restart(self.read, self.write, linux.seconds)
+            self._restart()
             self.write(pcie.ERRORS, _ALL_ONES)
             self._check_card_memory()
             self.clock_hertz = self._measure_clock()
@@ -143,9 +143,12 @@ class VfioTransport:
     def close(self) -> None:
         self._resources.close()
 
+    def _restart(self) -> None:
+        restart(self.read, self.write, linux.seconds, "restart the host without cutting its power")
+
     def _stop(self) -> None:
         with contextlib.suppress(DeviceLostError):
-            restart(self.read, self.write, linux.seconds)
+            self._restart()
 
     def _load(self, offset: int) -> int:
         return int.from_bytes(linux.pread(self._fd, registers.WORD_BYTES, self._registers + offset), "little")
