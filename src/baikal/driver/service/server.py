@@ -5,11 +5,9 @@ The socket is in Linux's abstract namespace, so it leaves no file behind. Each e
 
 import contextlib
 import math
-import os
 import secrets
 import select
 import socket
-import struct
 import time
 from pathlib import Path
 
@@ -19,11 +17,11 @@ from baikal.driver.scheduling.observer import TICK_SECONDS
 from baikal.driver.scheduling.work import Work
 from baikal.driver.service import status
 from baikal.driver.service.connection import Connection
+from baikal.driver.service.peers import peer_of
 from baikal.driver.service.session import Shared
 from baikal.support import progress
 
 _WATCH_SECONDS = 0.1
-_CREDENTIALS = struct.Struct("iII")
 _HUNG_UP = select.POLLHUP | select.POLLERR
 
 
@@ -58,8 +56,8 @@ class Server:
 
     def admit(self, peer: socket.socket) -> None:
         """Gives the program at the other end a context, if it is our user's."""
-        pid, user, _ = _CREDENTIALS.unpack(peer.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size))
-        if user == os.geteuid():
+        pid, is_ours = peer_of(peer)
+        if is_ours:
             self._programs[peer.fileno()] = {"name": _program_name(pid), "pid": pid}
             self._connections[peer.fileno()] = Connection(self._shared, peer, _program_name(pid))
         else:

@@ -9,20 +9,19 @@ import dataclasses
 import json
 import os
 import socket
-import struct
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from baikal.arch import registers
 from baikal.driver.hardware.gpu import Gpu
+from baikal.driver.service.peers import peer_of
 from baikal.driver.transports import kria
 from baikal.driver.transports.base import clock_hertz
 from baikal.support import cache
 
 ANSWER_SECONDS = 5
 _PREFIX = "baikal-status-"
-_CREDENTIALS = struct.Struct("iII")
 
 Status = dict[str, Any]
 
@@ -67,7 +66,7 @@ class Listener:
 
     def answer(self) -> None:
         with contextlib.suppress(OSError), self.socket.accept()[0] as peer:
-            if _is_ours(peer):
+            if peer_of(peer).is_ours:
                 peer.settimeout(ANSWER_SECONDS)
                 peer.sendall(json.dumps(self._describe()).encode(), socket.MSG_NOSIGNAL)
 
@@ -102,17 +101,12 @@ def ask(name: str) -> Status | None:
         driver.settimeout(ANSWER_SECONDS)
         driver.connect(f"\0{name}")
         with driver.makefile("rb") as stream:
-            return json.load(stream) if _is_ours(driver) else None
+            return json.load(stream) if peer_of(driver).is_ours else None
 
 
 def _folder() -> Path:
     runtime = os.environ.get("XDG_RUNTIME_DIR")
     return Path(runtime, "baikal") if runtime else cache.root() / "running"
-
-
-def _is_ours(peer: socket.socket) -> bool:
-    _, user, _ = _CREDENTIALS.unpack(peer.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size))
-    return user == os.geteuid()
 
 
 def _sensor(chip: str, pattern: str, per_unit: float) -> float | None:
