@@ -27,7 +27,7 @@ void forget_handle(const void *handle);
 // `tail`, whose data the caller frees.
 cudaError_t call(Request request, void *results, size_t size, Bytes *tail);
 
-// Whether the driver's latest reply told of a capture or of a sticky error.
+// Whether the driver's latest reply told of a capture, of a graph with memory nodes or of a sticky error.
 bool posting_forbidden(void);
 
 // Whether an address lies in the context's window, where device pointers point.
