@@ -224,3 +224,11 @@ def test_a_block_in_int8_and_attention_in_f16(model_device):
 @pytest.mark.parametrize("case", ALL, ids=named)
 def test_results_are_onnx_runtimes(case, everything, model_device):
     check(case, everything, model_device)
+
+
+def test_a_constant_keeps_the_signs_of_its_zeros(model_device):
+    net = Net()
+    proto = net.model(net.Div(net.input(np.ones(3, np.float32)), np.array([0.0, -0.0, 0.0], np.float32)))
+    (engine,) = running.compile_together([running.translate(proto, net.feeds, model_device.units)])
+    (quotients,) = running.run(engine, net.feeds, model_device)
+    assert quotients.tolist() == [np.inf, -np.inf, np.inf]

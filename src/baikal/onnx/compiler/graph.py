@@ -57,9 +57,10 @@ class Value:
         """The number that all its elements are, if it is such a constant; else None."""
         if not self.is_constant or not self.size:
             return None
-        first = self.array.flat[0]
-        is_uniform = self.size == 1 or (self.array.flat[-1] == first and (self.array == first).all())
-        return first.item() if is_uniform else None
+        bits = self.array.view(f"u{self.array.itemsize}") if self.dtype.kind == "f" else self.array  # -0.0 is not 0.0
+        first = bits.flat[0]
+        is_uniform = self.size == 1 or (bits.flat[-1] == first and (bits == first).all())
+        return self.array.flat[0].item() if is_uniform else None
 
 
 @dataclass(frozen=True)
