@@ -2,8 +2,8 @@
 
     baikal run python random_products.py TYPE SEED [CUDA_MAJOR]
 
-Shapes, steps and addresses are multiples of 1, 2 or 16 elements, since the library picks its kernel by them. The
-elements are small whole numbers, so every result is exact, and what lies between the columns must not change.
+Shapes, steps and addresses are multiples of a grain of 1, 2, 4 or 16 elements, since the library picks its kernel by
+them. The elements are small whole numbers, so every result is exact, and what lies between the columns must not change.
 """
 
 import ctypes
@@ -20,6 +20,13 @@ TYPES = {  # the factors, the result and alpha, each with its cudaDataType; and 
     "f64": ((np.float64, 1), (np.float64, 1), np.float64, 70),
     "c32": ((np.complex64, 4), (np.complex64, 4), np.complex64, 68),
 }
+ANY = 33, 150
+BYTES = [  # the operations, the grain, and the ranges of n and k. With the wide INT8 unit, all reach `drain_by_rows`
+    (0, 0, 1, (33, 48), (33, 64)),  # the lowest tile, whose few threads must load lines of 128 single bytes
+    (1, 0, 1, (33, 48), (65, 96)),  # the same with a slab of 96 terms, and lines of as many
+    (0, 1, 2, (97, 144), (65, 96)),  # the largest tile
+    (1, 1, 4, (145, 200), (129, 200)),  # two tiles down, and several slabs
+]
 CUDA = sys.argv[3] if len(sys.argv) > 3 else 13
 runtime, cublas = ctypes.CDLL(f"libcudart.so.{CUDA}"), ctypes.CDLL(f"libcublas.so.{CUDA}")
 
@@ -56,9 +63,9 @@ class Batch:
         return copy
 
 
-def check(handle, name, random, transa, transb, grain, is_vector):
+def check(handle, name, random, transa, transb, grain, ranges=(ANY, ANY, ANY), *, is_vector=False):
     (factor, factor_code), (result, result_code), scale, compute = TYPES[name]
-    m, n, k = (grain * int(random.integers(33, 150) // grain + 1) for _ in range(3))
+    m, n, k = (grain * int(random.integers(*each) // grain + 1) for each in ranges)
     n, count = 1 if is_vector else n, int(random.integers(1, 3))
     a = Batch(random, factor, count, *((k, m) if transa else (m, k)), grain)
     b = Batch(random, factor, count, *((n, k) if transb else (k, n)), grain)
@@ -80,9 +87,11 @@ def main(name, seed):
     assert cublas.cublasCreate_v2(byref(handle)) == 0
     grains = random.permutation([4, 4, 16, 16] if name == "s8" else [1, 2, 16, 16]).tolist()
     for (transa, transb), grain in zip([(0, 0), (1, 0), (0, 2), (2, 1)], grains):
-        check(handle, name, random, transa, transb, grain, is_vector=False)
+        check(handle, name, random, transa, transb, grain)
     for transa, grain in zip((0, 2), grains):
         check(handle, name, random, transa, 0, grain, is_vector=True)
+    for transa, transb, grain, n, k in BYTES if name == "s8" else ():
+        check(handle, name, random, transa, transb, grain, (ANY, n, k))
     print("all agree")
 
 
