@@ -109,6 +109,10 @@ def test_only_a_loop_that_may_wait_yields():
     assert (yields("ld"), yields("ld.volatile")) == (0, 1)
 
 
+def test_the_librarys_own_waiting_loop_yields():
+    assert sum(each.modifiers.get("yields", 0) for each in instructions("nanosleep.u32 100;")) == 1
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_jumps_from_anywhere_to_anywhere(seed):
     """Such loops have many entries. Some conditions are constant, which cuts parts of them off."""

@@ -171,7 +171,10 @@ def test_bad_files(source, message):
 
 @pytest.mark.parametrize(
     "statement",
-    ["setmaxnreg.inc.sync.aligned.u32 64;", "add.rn.u32 r0, r0, r0;", "add.u32 r0, r0;", "native.mov r0, 1;"],
+    [
+        *("setmaxnreg.inc.sync.aligned.u32 64;", "add.rn.u32 r0, r0, r0;", "add.u32 r0, r0;"),
+        *("native.mov r0, 1;", "bra.yield on; on: ret;"),  # only the library may use its extensions
+    ],
 )
 def test_an_unsupported_instruction_fails_only_its_own_kernel(statement):
     source = DOUBLE + f"\n.entry other() {{ .reg .b32 r0;\n{statement} }}"

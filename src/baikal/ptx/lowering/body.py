@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from baikal.ptx import ir, library, syntax
 from baikal.ptx.errors import LimitError, MalformedError, PtxError, UnsupportedError
-from baikal.ptx.lowering import fusing, machine, special, templates
+from baikal.ptx.lowering import control, fusing, machine, special, templates
 from baikal.ptx.lowering.builder import Builder
 from baikal.ptx.lowering.context import LIBRARY, Context
 from baikal.ptx.lowering.scopes import (
@@ -144,6 +144,8 @@ class Body:
         site, builder = Site(self, scope, statement, types), self.builder
         if statement.opcode == "native" and scope.activation.library:
             lower = machine.lower
+        elif scope.activation.library and statement.mnemonic == "bra.yield":
+            lower = control.yielding_branch
         after = None
         if statement.guard:
             taken, after = ir.Block(), ir.Block()

@@ -14,12 +14,16 @@ def _label(site: Site, operand: Operand) -> ir.Block:
     raise site.malformed("expected a label")
 
 
-@native("bra.uni|yield? target")
+@native("bra.uni? target")
 def branch(site: Site) -> None:
     """`.uni` is only a promise, and is ignored."""
-    if "yield" in site:
-        site.emit.emit("poll", [], [])
     site.emit.finish("jump", [], _label(site, site.operands[0]))
+
+
+def yielding_branch(site: Site) -> None:
+    """`bra.yield`, which only the library may use."""
+    site.emit.emit("poll", [], [])
+    branch(site)
 
 
 @native("brx.idx.uni? index, targets")
