@@ -1,5 +1,6 @@
 """`baikal run`: what it passes through, what it reports, and what it refuses."""
 
+import argparse
 import json
 import re
 import shutil
@@ -7,7 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from baikal.cli import options
 from baikal.cuda import compiler
+from baikal.sim.rtl.device import memory_seed
 from baikal.toolchain import nvcc
 from tests.programs.running import baikal, build, messages, on_model
 
@@ -160,6 +163,12 @@ def test_bad_input_gets_one_message_and_changes_nothing(arguments, message, tmp_
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     assert message in refusal(on_model(*arguments, cwd=tmp_path))
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_the_option_takes_the_longest_seed_that_the_simulator_does():
+    parser, longest = argparse.ArgumentParser(), "random:" + "9" * 19
+    options.add_memory(parser)
+    assert memory_seed(parser.parse_args(["--memory", longest]).memory) == 10**19 - 1
 
 
 @pytest.mark.parametrize("option", [["--watchdog", "0"], ["--watchdog", "1e6"], ["--memory", "random"]])

@@ -106,8 +106,8 @@ def check_output(path: Path) -> None:
 
 
 def _memory(text: str) -> str:
-    if not re.fullmatch(r"reference|kria|random:[0-9]{1,18}", text):
-        raise argparse.ArgumentTypeError(f"expected reference, kria or random:SEED, with a whole number; got {text!r}")
+    if not re.fullmatch(r"reference|kria|random:[0-9]{1,19}", text):
+        raise argparse.ArgumentTypeError(f"expected reference, kria or random:SEED with up to 19 digits; got {text!r}")
     return text
 
 
