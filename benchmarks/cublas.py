@@ -28,10 +28,16 @@ def cycles(name: str, *arguments: object) -> int:
     return sum(each["end"] - each["start"] for each in operations if each["kind"] == "kernel")
 
 
+def ragged_rate(kind: str, square: int, ragged: int) -> float:
+    """The ragged product's multiply-adds a cycle as a share of the square one's, from the cycles of each."""
+    _, shape = PRODUCTS[kind]
+    return math.prod(RAGGED) / ragged / (math.prod(shape) / square)
+
+
 def products(kind: str) -> None:
     peer, shape = PRODUCTS[kind]
     square, ragged = cycles("cublas", kind, *shape), cycles("cublas", kind, *RAGGED)
-    rate = math.prod(RAGGED) / ragged / (math.prod(shape) / square)
+    rate = ragged_rate(kind, square, ragged)
     print(f"{kind} {shape}: {square:,} cycles, {square / cycles(peer):.1%} of those of {peer}")
     print(f"{kind} {RAGGED}: {ragged:,} cycles, {rate:.0%} of that rate")
 

@@ -4,7 +4,6 @@ takes 293<!--node--> cycles         the number before it is that of `numbers`
 <!--table: area-->                  the table below it is that of `TABLES`
 """
 
-import math
 import re
 import tomllib
 from collections.abc import Callable, Iterable, Sequence
@@ -78,7 +77,7 @@ def _libraries(record: Record) -> Table:
     yield "Call", "Against", "Cycles", "Ratio"
     for kind, (peer, shape) in cublas.PRODUCTS.items():
         square, ragged = ours[kind], ours[f"{kind}_ragged"]
-        rate = math.prod(cublas.RAGGED) / ragged / (math.prod(shape) / square)
+        rate = cublas.ragged_rate(kind, square, ragged)
         yield f"{kind} product of {_times(shape)}", f"The cycles of `{peer}`", square, square / peers[peer].cycles
         yield f"{kind} product of {_times(cublas.RAGGED)}", "The rate of the row above", ragged, rate
     for call, (sizes, _) in cublas.STREAMS.items():

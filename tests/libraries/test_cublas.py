@@ -1,6 +1,5 @@
 """cuBLAS agrees with NumPy, says why it refuses, and is fast. tests/programs/libraries compares it with NVIDIA's."""
 
-import math
 import sys
 from pathlib import Path
 
@@ -43,7 +42,7 @@ def test_a_product_keeps_up_with_the_benchmarks_own_kernel(kind, most):
     if kind == "s8":
         return  # it misses the mark below; docs/results/performance.md says why
     ragged = cublas.cycles("cublas", kind, *cublas.RAGGED)
-    assert math.prod(cublas.RAGGED) / ragged >= 0.6 * math.prod(shape) / square
+    assert cublas.ragged_rate(kind, square, ragged) >= 0.6
 
 
 @pytest.mark.full
