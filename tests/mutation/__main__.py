@@ -33,7 +33,7 @@ def main() -> int:
         allow_abbrev=False,
     )
     parser.add_argument("--block", action="append", choices=package.SHARES, help="only this block's faults")
-    parser.add_argument("--seed", type=int, default=1, help="of the draw (default: 1)")
+    parser.add_argument("--seed", type=int, default=1776, help="of the draw (default: %(default)s)")
     parser.add_argument("--resume", action="store_true", help="keep the results of earlier runs")
     parser.add_argument("--folder", type=Path, default=REPOSITORY / "build" / "mutation", help="for results and logs")
     args, tests = parser.parse_known_args()

@@ -36,7 +36,8 @@ class Campaign:
         for fault in self.faults:
             self._try_own_benches(fault, [test for test in tests if _is_own_bench(test, fault)])
         for test in tests:
-            left = [f.name for f in self.faults if f.name not in self.harmless and not self._journal.catch(f.name)]
+            left = [f.name for f in self.faults if f.name not in self.harmless and _reaches(test, f)]
+            left = [name for name in left if not self._journal.catch(name)]
             if left and (suspects := [name for name in left if self._may_catch(test, name)]):
                 self._bisect(test, suspects)
         return True
@@ -50,7 +51,7 @@ class Campaign:
 
         if not self._journal.catch(fault.name):
             for bench in sorted((b for b in benches if self._may_catch(b, fault.name)), key=promise, reverse=True):
-                if self._run(bench, [fault.name]).failure:
+                if self._run(bench, [fault.name]).is_catch:
                     return
 
     def _bisect(self, test: pytest.Item, suspects: list[str]) -> None:
@@ -88,6 +89,12 @@ def _is_slow(test: pytest.Item) -> bool:
 
 def _is_own_bench(test: pytest.Item, fault: Fault) -> bool:
     return test.path.parent.name == fault.site.block and not _is_slow(test) and "proof" not in test.path.name
+
+
+def _reaches(test: pytest.Item, fault: Fault) -> bool:
+    """To build the benches of other blocks would take long, and tell little."""
+    folder = test.path.parent
+    return folder.parent.name != "cocotb_tests" or folder.name == fault.site.block
 
 
 def _may_use_hardware(test: pytest.Item) -> bool:

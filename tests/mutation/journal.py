@@ -1,9 +1,13 @@
 """Every run of a campaign, a line of JSON each, so that it can be resumed and nothing runs twice."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+
+OUT_OF_TIME = "the test ran out of time"
+_BY_THE_CLOCK = re.compile(rf"{OUT_OF_TIME}|\b(TimeoutExpired|TimeoutError)\b|timed out")
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,11 @@ class Run:
     cycles: int
     differences: dict[str, int]
     """For each fault, the cycles in which its value was not the right one, or would not have been."""
+
+    @property
+    def is_catch(self) -> bool:
+        """A busy machine can make any test run out of time. A design that hangs is found by counting its cycles."""
+        return bool(self.failure) and not _BY_THE_CLOCK.search(self.failure or "")
 
 
 class Journal:
@@ -36,7 +45,7 @@ class Journal:
 
     def catch(self, fault: str) -> Run | None:
         """The run that failed with this fault alone."""
-        return next((run for run in self._runs if run.on == [fault] and run.failure), None)
+        return next((run for run in self._runs if run.on == [fault] and run.is_catch), None)
 
     def misses(self, fault: str) -> Iterator[Run]:
         return (run for run in self._runs if fault in run.on and not run.failure)

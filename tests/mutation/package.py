@@ -15,17 +15,18 @@ from tests.mutation import faults
 from tests.mutation.faults import Fault
 
 SHARES = {
-    "arithmetic": 14,
+    "arithmetic": 20,
     "core": 2,
-    "dma": 7,
-    "fabric": 7,
+    "dma": 5,
+    "fabric": 4,
     "frontend": 16,
-    "memory": 20,
-    "mmu": 6,
-    "monitor": 5,
-    "pcie": 16,
-    "slot": 7,
-    "sm": 20,
+    "lib": 4,
+    "memory": 22,
+    "mmu": 4,
+    "monitor": 3,
+    "pcie": 12,
+    "slot": 5,
+    "sm": 23,
 }
 """The faults in each folder of `hdl/`, and in `core.py`: by size, but more for the small ones."""
 
@@ -40,7 +41,7 @@ from baikal.hdl.core import Core
 from baikal.hdl.pcie import Card, Endpoint, RawLink, UltraScaleLink
 from baikal.tools import cores
 
-trigger = Config.parse("trigger")
+trigger = Config.parse("trigger,pipes=2")
 Fragment.get(Core(trigger, cores=cores.load_all(trigger)), None)
 Fragment.get(Card(Core(Config.parse("tiny,sms=2")), UltraScaleLink()), None)
 Fragment.get(Endpoint(RawLink(Identity())), None)
@@ -70,7 +71,7 @@ def _sources() -> dict[str, str]:
 
 
 def _census() -> set[str]:
-    """The sites that make hardware in a design with slots, or in one with several SMs behind either PCIe link."""
+    """The sites that make hardware with slots and both pipes, or with several SMs behind either PCIe link."""
 
     def make(folder: Path) -> None:
         with tempfile.TemporaryDirectory() as temporary, (folder / "sites").open("w") as sites:

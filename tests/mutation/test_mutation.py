@@ -9,7 +9,7 @@ import pytest
 from tests.mutation import faults, package
 from tests.mutation.__main__ import REPOSITORY, report
 from tests.mutation.faults import Fault
-from tests.mutation.journal import Journal
+from tests.mutation.journal import OUT_OF_TIME, Journal, Run
 
 TOY = """
 from amaranth import Cat, Module
@@ -68,6 +68,16 @@ def test_the_draw_depends_on_the_seed_and_not_on_line_numbers():
 def test_a_new_site_displaces_at_most_one_fault():
     for number in range(20):
         assert len(names(TOY) - names(f"{TOY}\nx + {number}")) <= 1
+
+
+@pytest.mark.parametrize(
+    ("failure", "is_catch"),
+    [("assert 8 == 9", True), (OUT_OF_TIME, False), ("subprocess.TimeoutExpired: Command", False), (None, False)],
+)
+def test_running_out_of_time_is_no_catch(failure, is_catch, tmp_path):
+    journal = Journal(tmp_path / "journal.jsonl")
+    journal.add(Run("a test", "", ["fault"], failure, 1.0, 100, {}))
+    assert bool(journal.catch("fault")) == is_catch
 
 
 @pytest.mark.full

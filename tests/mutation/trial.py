@@ -20,7 +20,7 @@ from baikal.sim.lockstep import checker
 from baikal.support import cache
 from baikal.tools import sources
 from cocotb_tests.support import runner
-from tests.mutation.journal import Run
+from tests.mutation.journal import OUT_OF_TIME, Run
 
 _BENCH_MEMORY_BYTES = 4 << 30
 """A bench may size a list by what faulty hardware tells it."""
@@ -37,7 +37,7 @@ def version(test: pytest.Item) -> str:
 
 
 def run(test: pytest.Item, on: Sequence[str], baseline: Run | None, output: Path) -> Run:
-    """A run that takes far longer than the `baseline` hangs. What a failing test printed goes to `output`."""
+    """A run that takes far longer than the `baseline` is ended. What a failing test printed goes to `output`."""
     cycles, seconds = (3 * baseline.cycles + 10_000, 5 * baseline.seconds + 60) if baseline else (0, None)
     with tempfile.NamedTemporaryFile("r") as log:
         environment = {f"BAIKAL_FAULT_{int(name, 16)}": "on" for name in on}
@@ -48,7 +48,7 @@ def run(test: pytest.Item, on: Sequence[str], baseline: Run | None, output: Path
         child.start()
         theirs.close()
         try:
-            failure = ours.recv() if ours.poll(seconds) else "the test hangs"
+            failure = ours.recv() if ours.poll(seconds) else OUT_OF_TIME
         finally:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(child.pid, signal.SIGKILL)

@@ -188,7 +188,12 @@ static cudaError_t check_filled(End *to, Pitched pointer, struct cudaExtent exte
     return status == cudaErrorInvalidPitchValue ? cudaErrorInvalidValue : status;
 }
 
-cudaError_t check_fill(Pitched pointer, struct cudaExtent extent) { return check_filled(&(End){0}, pointer, extent); }
+cudaError_t check_fill(Pitched *pointer, struct cudaExtent extent) {
+    End to;
+    TRY(check_filled(&to, *pointer, extent));
+    pointer->ptr = to.address;
+    return cudaSuccess;
+}
 
 uint32_t fill_pattern(uint32_t value, size_t element_bytes) {
     uint32_t mask = UINT32_MAX >> (32 - 8 * element_bytes);

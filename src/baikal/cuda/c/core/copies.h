@@ -20,7 +20,8 @@ cudaError_t resolve_symbol(const void *symbol, size_t offset, size_t size, bool 
                            Pitched *variable);
 cudaError_t copy_symbol(const void *symbol, size_t offset, void *other, size_t size, bool to_symbol,
                         enum cudaMemcpyKind kind, Order order);
-cudaError_t check_fill(Pitched to, struct cudaExtent extent);
+// For a graph's node. Registered memory gets the address by which the device knows it.
+cudaError_t check_fill(Pitched *to, struct cudaExtent extent);
 uint32_t fill_pattern(uint32_t value, size_t element_bytes);
 // The width counts elements.
 cudaError_t fill(Pitched to, int value, size_t element_bytes, struct cudaExtent extent, Order order);

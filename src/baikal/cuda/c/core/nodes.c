@@ -60,8 +60,9 @@ cudaError_t fill_content(Content *content, const struct cudaMemsetParams *p) {
     REQUIRE(p && p->width && p->width < WINDOW_BYTES && p->height, cudaErrorInvalidValue);
     size_t size = p->elementSize, pitch = p->height > 1 ? p->pitch : 0;
     REQUIRE((size == 1 || size == 2 || size == 4) && !(((uintptr_t)p->dst | pitch) % size), cudaErrorInvalidValue);
-    TRY(check_fill(ROWS(p->dst, pitch), EXTENT(p->width * size, p->height)));
-    FillArgs args = {.destination = {.address = p->dst, .pitch = p->pitch},
+    Pitched to = ROWS(p->dst, pitch);
+    TRY(check_fill(&to, EXTENT(p->width * size, p->height)));
+    FillArgs args = {.destination = {.address = to.ptr, .pitch = p->pitch},
                      .pattern = fill_pattern(p->value, size),
                      .extent = EXTENT(p->width * size, p->height),
                      .element_bytes = size};
