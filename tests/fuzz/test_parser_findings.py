@@ -14,8 +14,10 @@ from baikal.driver.errors import RefusalError
 from baikal.driver.loader import fatbin
 from baikal.driver.loader.lines import SourceLines
 from baikal.ptx.lowering import context
+from tests.fuzz.targets import onnx
 from tests.fuzz.targets.elf import elf_file
 from tests.fuzz.targets.fatbin import LZ4, ZSTD, container, entry
+from tests.onnx.building import Net
 from tests.ptx.running import HEADER, assemble, text
 
 LARGE = 1_000_000
@@ -114,3 +116,9 @@ def test_an_elf_file_that_names_one_part_many_times(tmp_path):
     headers = [data[start : start + 64] for start in range(len(data) - 4 * 64, len(data), 64)]
     (path := tmp_path / "program").write_bytes(data[:60] + struct.pack("<H", 65_000) + data[62:] + headers[2] * 64_996)
     assert sum(map(len, binary.read(path).libraries)) in range(1000, len(endless))
+
+
+def test_an_empty_tensor_whose_other_dimensions_are_huge():
+    net = Net()
+    result = net.Relu(net.input(net.normal(1), shape=[0, 1 << 62, 5]))
+    assert not onnx.accepts(net.model(result).SerializeToString())

@@ -144,5 +144,6 @@ def _check_tensor(what: str, dtype: DType | None, shape: Shape) -> None:
 
 
 def _check_size(what: str, dtype: DType | None, shape: Shape) -> None:
-    if dtype is not None and math.prod(shape) * dtype.itemsize > MOST_BYTES:
+    """An empty tensor counts by its other dimensions, since NumPy cannot make one that has huge ones."""
+    if dtype is not None and math.prod(filter(None, shape)) * dtype.itemsize > MOST_BYTES:
         raise UnsupportedError(f"{what} has {dimensions(shape)} of {dtype}; a tensor may take {MOST_BYTES >> 30} GiB")
