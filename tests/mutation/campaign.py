@@ -88,7 +88,10 @@ def _is_slow(test: pytest.Item) -> bool:
 
 
 def _is_own_bench(test: pytest.Item, fault: Fault) -> bool:
-    return test.path.parent.name == fault.site.block and not _is_slow(test) and "proof" not in test.path.name
+    """Every block is made of what `lib` has."""
+    folder = test.path.parent
+    is_own = folder.parent.name == "cocotb_tests" and fault.site.block in (folder.name, "lib")
+    return is_own and not _is_slow(test) and "proof" not in test.path.name
 
 
 def _reaches(test: pytest.Item, fault: Fault) -> bool:
