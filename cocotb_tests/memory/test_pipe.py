@@ -87,6 +87,18 @@ async def a_load_waits_for_a_store_that_a_later_one_hides(dut):
 
 
 @cocotb.test()
+async def a_load_does_not_wait_for_a_store_to_another_line(dut):
+    sm, _ = await begin(dut)
+    latencies = []
+    for key_bits in range(7, 11):
+        line, rival = 2 * key_bits, (2 * key_bits ^ 1) + (1 << key_bits)
+        steps = (Op.ST, rival), (Op.LD, line)
+        _, load = await sm.run(access(op, Space.GLOBAL, each * LINE_BYTES) for op, each in steps)
+        latencies.append(load.ended - load.began)
+    assert max(latencies) < min(latencies) + 32
+
+
+@cocotb.test()
 async def full_queues(dut):
     sm, dram = await begin(dut, latency=(700, 700))
     stores = [access(Op.ST, Space.GLOBAL, LINE_BYTES * n) for n in range(90)]

@@ -88,16 +88,16 @@ def _is_slow(test: pytest.Item) -> bool:
 
 
 def _is_own_bench(test: pytest.Item, fault: Fault) -> bool:
-    """Every block is made of what `lib` has."""
-    folder = test.path.parent
-    is_own = folder.parent.name == "cocotb_tests" and fault.site.block in (folder.name, "lib")
-    return is_own and not _is_slow(test) and "proof" not in test.path.name
+    return _is_of_a_block(test) and _reaches(test, fault) and not _is_slow(test) and "proof" not in test.path.name
+
+
+def _is_of_a_block(test: pytest.Item) -> bool:
+    return test.path.parent.parent.name == "cocotb_tests"
 
 
 def _reaches(test: pytest.Item, fault: Fault) -> bool:
-    """To build the benches of other blocks would take long, and tell little."""
-    folder = test.path.parent
-    return folder.parent.name != "cocotb_tests" or folder.name == fault.site.block
+    """To build the benches of other blocks would take long, and tell little. But all are made of what `lib` has."""
+    return not _is_of_a_block(test) or fault.site.block in (test.path.parent.name, "lib")
 
 
 def _may_use_hardware(test: pytest.Item) -> bool:
