@@ -42,9 +42,9 @@ def bench(component, optimise):
 
 
 @functools.cache
-def core():
+def core(config):
     def make():
-        traced = design.core(trace=True)
+        traced = design.core(config, trace=True)
 
         def compile_(executable, files):
             executable.with_name("trace_events.h").write_text(trace.recorder(traced))
@@ -53,7 +53,7 @@ def core():
 
         return _build(traced, compile_, [simulator.HARNESS, Path(trace.__file__)])
 
-    return _remembered("core", make, simulator.HARNESS, *cores.files(design.CONFIG))
+    return _remembered("core", make, str(config), simulator.HARNESS, *cores.files(config))
 
 
 @functools.cache

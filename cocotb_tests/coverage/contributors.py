@@ -15,11 +15,11 @@ RUN_ON = {
     ],
     "core": [
         r"tests/programs/test_programs.py::test_output_is_nvidias\[(errors/trap|language/recursion)-rtl",
-        r"tests/sim/lockstep/test_lockstep.py::test_every_configuration\[kcu116-random",
         r"tests/driver/debugging/test_debugger.py::test_(diverged|stepi|a_)",
         r"tests/driver/(debugging/test_debugger|profiling/test_profiler).py::.*\[kv260",
         r"tests/cores/test_device.py::test_a_chain",
     ],
+    "both pipes": [r"tests/sim/lockstep/test_lockstep.py::test_every_configuration\[kcu116-random"],
     "card": [r"tests/sim/pcie/test_card.py::(test_the_aperture|test_a_refused|.*vector_add)"],
 }
 

@@ -1,4 +1,4 @@
-"""What is measured: `kv260` with both pipes and two accelerator slots, and the PCIe block with each of its links."""
+"""What is measured: `kv260` with two accelerator slots, the core with both pipes, and the PCIe block with each link."""
 
 import pickle
 from pathlib import Path
@@ -14,11 +14,12 @@ from baikal.tools import cores, sources
 from cocotb_tests.coverage import constants, points
 from cocotb_tests.slot.bench import CORES
 
-CONFIG = Config.parse(",core=".join(["kv260,pipes=2", *CORES]))
+WITH_SLOTS = Config.parse(",core=".join(["kv260", *CORES]))
+WITH_BOTH_PIPES = Config.parse("kcu116")
 
 
-def core(trace=False):
-    return Core(CONFIG, trace=trace, cores=cores.load_all(CONFIG))
+def core(config, trace=False):
+    return Core(config, trace=trace, cores=cores.load_all(config))
 
 
 def card():
@@ -29,7 +30,8 @@ def denominator():
     """A dict from each point to the mask of its bits that can change. A choice has one bit."""
 
     def save(folder):
-        designs = core(), Endpoint(RawLink(pcie.Identity())), Endpoint(UltraScaleLink())
+        links = RawLink(pcie.Identity()), UltraScaleLink()
+        designs = core(WITH_SLOTS), core(WITH_BOTH_PIPES), *map(Endpoint, links)
         (folder / "points.pickle").write_bytes(pickle.dumps(changeable(*designs)))
 
     key = [str(sources.build_hash()), *map(Path, (__file__, constants.__file__, points.__file__))]

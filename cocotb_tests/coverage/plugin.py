@@ -5,11 +5,15 @@ from pathlib import Path
 
 import pytest
 
-from cocotb_tests.coverage import builds, contributors
+from cocotb_tests.coverage import builds, contributors, design
 from cocotb_tests.coverage.records import Store
 from cocotb_tests.support import runner
 
-_SIMULATORS = {"core": ("BAIKAL_SIMULATOR", builds.core), "card": ("BAIKAL_CARD_SIMULATOR", builds.card)}
+_SIMULATORS = {
+    "core": ("BAIKAL_SIMULATOR", lambda: builds.core(design.WITH_SLOTS)),
+    "both pipes": ("BAIKAL_SIMULATOR", lambda: builds.core(design.WITH_BOTH_PIPES)),
+    "card": ("BAIKAL_CARD_SIMULATOR", builds.card),
+}
 
 
 def pytest_addoption(parser):

@@ -90,6 +90,8 @@ class _Owner:
     added_at: tuple = _NOWHERE
 
     def of_part(self, fragment, name, place):
+        if "awake" in self.fragment.domains and name == "pipeline":  # `skipped_when_idle` adds this level to a build
+            return dataclasses.replace(self, fragment=fragment)
         added_at = self.added_at if place == _NOWHERE else place
         return dataclasses.replace(self, fragment=fragment, path=f"{self.path}{name}.", added_at=added_at)
 
