@@ -1,5 +1,7 @@
 """ONNX models, through every pass of the compiler up to the CUDA of their kernels."""
 
+from unittest import mock
+
 import onnx
 from google.protobuf.message import DecodeError
 
@@ -8,10 +10,13 @@ from baikal.errors import BaikalError
 from baikal.onnx.compiler import pipeline
 from baikal.onnx.compiler.model import Model
 from baikal.onnx.compiler.operators import OPERATORS
+from baikal.onnx.compiler.passes import lowering
 from tests.fuzz import mutations
 from tests.onnx.test_random_graphs import Grower, random_int8_convolutions
 
 _SETTINGS = pipeline.Settings(Config.parse("kv260").units)
+_MOST_BYTES = 1 << 22
+"""Of a tensor. It is scaled down, so that only a model that escapes the limit runs out of memory."""
 _NUMBERS = (-(1 << 63), -(1 << 31), -5, -2, -1, 0, 0, 1, 2, 3, 5, 64, 65536, 1 << 31, (1 << 63) - 1)
 
 
@@ -32,11 +37,11 @@ def mutate(data, chance):
         return mutations.damaged(data, chance)
     node, attributes = chance.choice(graph.node), [each for node in graph.node for each in node.attribute]
     sizes = [size for each in graph.input for size in each.type.tensor_type.shape.dim]
+    names = [name for each in graph.node for name in each.input]
     match chance.randrange(7):
         case 0:
             node.op_type = chance.choice(list(OPERATORS))
-        case 1:
-            names = [name for each in graph.node for name in each.input if isinstance(name, str)]
+        case 1 if all(isinstance(name, str) for name in names):  # protobuf gives damaged ones as bytes
             _replace(node.input, ["", *names], chance)
         case 2 if attributes:
             attribute = chance.choice(attributes)
@@ -64,7 +69,8 @@ def _replace(items, choices, chance):
 
 def accepts(data):
     try:
-        return bool(pipeline.translate(Model(data), {}, _SETTINGS, {}))
+        with mock.patch.object(lowering, "MOST_BYTES", _MOST_BYTES):
+            return bool(pipeline.translate(Model(data), {}, _SETTINGS, {}))
     except BaikalError as error:
         assert str(error)
         return False
