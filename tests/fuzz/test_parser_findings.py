@@ -122,3 +122,7 @@ def test_an_empty_tensor_whose_other_dimensions_are_huge():
     net = Net()
     result = net.Relu(net.input(net.normal(1), shape=[0, 1 << 62, 5]))
     assert not onnx.accepts(net.model(result).SerializeToString())
+
+
+def test_a_models_output_without_a_name():
+    assert not onnx.accepts(Net().model("").SerializeToString())

@@ -87,6 +87,8 @@ class Model:
         ]
         if any(isinstance(name, bytes) for name in [*names, *(each.name for each in (*graph.input, *graph.output))]):
             raise OnnxError(f"{self.title} is damaged: a name in it is not UTF-8")
+        if not all(each.name for each in (*graph.input, *graph.output)):
+            raise OnnxError(f"{self.title} is damaged: an input or an output of it has no name")
         for tensor in filter(external_data_helper.uses_external_data, _tensors(graph)):
             self._load_external(tensor, source.parent if isinstance(source, Path) else Path())
         try:
