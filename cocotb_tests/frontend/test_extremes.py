@@ -10,7 +10,20 @@ import pytest
 from cocotb.triggers import ClockCycles
 
 from baikal.arch import registers as reg
-from baikal.arch.commands import COMMAND_BYTES, QUEUES, TRACKER_DEPTH, Batch, Copy, Flag, HostCall, List, Timestamp
+from baikal.arch.commands import (
+    COMMAND_BYTES,
+    QUEUES,
+    TRACKER_DEPTH,
+    Batch,
+    Branch,
+    Comparison,
+    Copy,
+    Flag,
+    HostCall,
+    List,
+    Store,
+    Timestamp,
+)
 from baikal.arch.config import PRESETS, PRIORITIES
 from baikal.arch.faults import Cause
 from baikal.arch.registers import NO_SM, Control
@@ -54,6 +67,23 @@ async def rings_lists_constants_and_records_lie_anywhere(dut):
         host.memory.put(listed, kernel(constants=base + constants, constant_words=32).pack())
         await host.run(List(address=base + listed, count=1), queue=random.randrange(QUEUES))
         assert sm.blocks[-1].constants == list(struct.unpack_from("<32I", host.memory.contents, constants))
+
+
+@cocotb.test()
+async def the_sequencers_words_and_targets_lie_anywhere(dut):
+    host, _, _ = await begin(dut)
+    for base in (*(random.randrange(0xFFF00) << 12 for _ in range(16)), 0):
+        host.memory.base = base
+        await host.write(reg.QUEUE_BASE, base + RINGS)
+        await host.write(reg.RECORD_BASE, base + RECORDS)
+        word, listed = (FREE + COMMAND_BYTES * place for place in random.sample(range(0, 500, 4), 2))
+        value = random.getrandbits(31) + 1
+        host.memory.put(word, bytes(32))
+        skip = Branch(address=base + word, comparison=Comparison.EQ, value=0, target=base + listed + 2 * COMMAND_BYTES)
+        program = skip, Store(address=base + word + 16, value=value), Store(address=base + word, value=value)
+        host.memory.put(listed, b"".join(command.pack() for command in program))
+        await host.run(List(flags=Flag.QUIET, address=base + listed, count=len(program)), MARK)
+        assert struct.unpack_from("<I12xI", host.memory.contents, word) == (value, 0)
 
 
 @cocotb.test()
