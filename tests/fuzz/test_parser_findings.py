@@ -126,3 +126,9 @@ def test_an_empty_tensor_whose_other_dimensions_are_huge():
 
 def test_a_models_output_without_a_name():
     assert not onnx.accepts(Net().model("").SerializeToString())
+
+
+def test_padding_that_leaves_less_than_nothing():
+    net = Net()
+    result = net.ConvTranspose(net.input(net.normal(1, 2, 32)), net.normal(2, 5, 1), pads=[0, 40])
+    assert not onnx.accepts(net.model(result).SerializeToString())

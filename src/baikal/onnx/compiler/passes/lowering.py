@@ -96,6 +96,8 @@ def _lower_node(model: Model, node: onnx.NodeProto, inputs: list[Value | None], 
     made = OPERATORS[node.op_type].lower(Node(node.op_type, model.opset, inputs, attributes, len(node.output), dtype))
     results = [made] if isinstance(made, Value) else made
     for value in results:
+        if min(value.shape, default=0) < 0:
+            raise ValueError(f"its result would have the shape {dimensions(value.shape)}")
         _check_size(where, value.dtype, value.shape)
     return [value if dtype is None else cast(value, dtype) for value, (dtype, _) in zip(results, types)]
 

@@ -39,7 +39,7 @@ def _factors(value: Value, in_halves: bool) -> list[Value]:
 
 
 def _fits_halves(x: Value) -> bool:
-    return x.dtype == F32 and (not x.is_constant or np.abs(x.array).max() <= np.finfo(F16).max)
+    return x.dtype == F32 and (not x.is_constant or np.abs(x.array).max(initial=0) <= np.finfo(F16).max)
 
 
 def _halved_table(x: Value) -> Value:
