@@ -132,3 +132,10 @@ def test_padding_that_leaves_less_than_nothing():
     net = Net()
     result = net.ConvTranspose(net.input(net.normal(1, 2, 32)), net.normal(2, 5, 1), pads=[0, 40])
     assert not onnx.accepts(net.model(result).SerializeToString())
+
+
+@pytest.mark.parametrize(("taps", "is_accepted"), [(1 << 16, True), (1 << 31, False)])
+def test_a_long_window_over_a_long_axis(taps, is_accepted):
+    net = Net()
+    result = net.AveragePool(net.input(net.normal(1), shape=[1, 1, 1 << 17]), kernel_shape=[taps], pads=[0, taps - 1])
+    assert onnx.accepts(net.model(result).SerializeToString()) == is_accepted

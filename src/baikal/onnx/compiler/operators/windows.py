@@ -21,6 +21,8 @@ from baikal.onnx.compiler.primitives import (
     widened,
 )
 
+MOST_SPAN = 1 << 22
+
 
 @operator("Conv")
 def _conv(node: Node) -> Value:
@@ -80,12 +82,13 @@ def _average_pool(node: Node) -> Value:
     counts = []
     for n, size in enumerate(x.shape[2:]):
         starts = np.arange(window.outputs[n]) * window.strides[n] - window.before[n]
-        places = starts[:, None] + np.arange(window.sizes[n]) * window.dilations[n]
+        taps, step = window.sizes[n], window.dilations[n]
         low, high = (-window.before[n], size + window.after[n]) if node.get("count_include_pad") else (0, size)
-        if node.get("count_include_pad") and window.dilations[n] > 1 and places.max() >= high:
+        if node.get("count_include_pad") and step > 1 and starts[-1] + (taps - 1) * step >= high:
             # ONNX's reference counts what lies beyond the padding, and ONNX Runtime does not.
             raise NotImplementedError("count_include_pad for a dilated window that ceil_mode lets overhang")
-        counts.append(((places >= low) & (places < high)).sum(1))
+        below_low, below_high = (((edge - starts + step - 1) // step).clip(0, taps) for edge in (low, high))
+        counts.append(below_high - below_low)
     shares = 1 / functools.reduce(np.multiply.outer, counts).clip(1)
     return apply("Mul", pool(x, "Sum", window), constant(shares, x.dtype))
 
@@ -99,6 +102,8 @@ def _stated(node: Node, sizes: Shape) -> Window:
         raise ValueError(f"its window, strides, dilations and pads do not fit an input of {count + 2} dimensions")
     if min(pads) < 0 or tuple(node.get("kernel_shape", sizes)) != sizes:
         raise ValueError("its pads are negative, or its kernel_shape is not that of its weights")
+    if max(*strides, *pads, *(size * step for size, step in zip(sizes, dilations))) > MOST_SPAN:
+        raise NotImplementedError(f"a window, stride or padding of over {MOST_SPAN:,} elements along an axis")
     return Window(sizes, strides, dilations, pads[:count], pads[count:])
 
 
