@@ -42,7 +42,7 @@ def test_only_what_the_parser_takes_is_plain():
                 body = body[:start] + chance.choice(["", chance.choice(WORDS)]) + body[end:]
         if checking._plain().fullmatch(body):
             plain += 1
-            assert {each.opcode for each in checking._statements(parser.parse_body("", body, 1))} <= checking._OPCODES
+            assert {each.opcode for each in checking.statements(parser.parse_body("", body, 1))} <= checking._OPCODES
     assert 2000 < plain < 18_000
 
 
