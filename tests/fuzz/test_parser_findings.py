@@ -139,3 +139,9 @@ def test_a_long_window_over_a_long_axis(taps, is_accepted):
     net = Net()
     result = net.AveragePool(net.input(net.normal(1), shape=[1, 1, 1 << 17]), kernel_shape=[taps], pads=[0, taps - 1])
     assert onnx.accepts(net.model(result).SerializeToString()) == is_accepted
+
+
+def test_huge_pads_that_cancel():
+    net = Net()
+    result = net.Pad(net.input(net.normal(4)), [-(1 << 40), 1 << 40], mode="edge")
+    assert not onnx.accepts(net.model(result).SerializeToString())

@@ -100,6 +100,8 @@ def _pad(node: Node) -> Value:
     for axis, before, after in zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True):
         size, places = x.shape[axis], np.arange(-before, x.shape[axis] + after)
         if mode != "constant":
+            if min(before, after) < -size:
+                raise ValueError(f"its pads remove more than the {size} elements of an axis")
             kept = np.arange(max(-before, 0), size + min(after, 0))
             x = pick(x, axis, np.pad(kept, (max(before, 0), max(after, 0)), mode))
         elif size:
