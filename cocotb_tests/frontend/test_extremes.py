@@ -56,13 +56,19 @@ async def replay(host):
     return fault
 
 
-@cocotb.test()
-async def rings_lists_constants_and_records_lie_anywhere(dut):
-    host, sm, _ = await begin(dut)
+async def moved_about(host):
+    """Puts the bench's memory at random addresses, and at last back at 0."""
     for base in (*(random.randrange(0xFFF00) << 12 for _ in range(16)), 0):
         host.memory.base = base
         await host.write(reg.QUEUE_BASE, base + RINGS)
         await host.write(reg.RECORD_BASE, base + RECORDS)
+        yield base
+
+
+@cocotb.test()
+async def rings_lists_constants_and_records_lie_anywhere(dut):
+    host, sm, _ = await begin(dut)
+    async for base in moved_about(host):
         constants, listed = (FREE + COMMAND_BYTES * place for place in random.sample(range(0, 500, 2), 2))
         host.memory.put(listed, kernel(constants=base + constants, constant_words=32).pack())
         await host.run(List(address=base + listed, count=1), queue=random.randrange(QUEUES))
@@ -72,10 +78,7 @@ async def rings_lists_constants_and_records_lie_anywhere(dut):
 @cocotb.test()
 async def the_sequencers_words_and_targets_lie_anywhere(dut):
     host, _, _ = await begin(dut)
-    for base in (*(random.randrange(0xFFF00) << 12 for _ in range(16)), 0):
-        host.memory.base = base
-        await host.write(reg.QUEUE_BASE, base + RINGS)
-        await host.write(reg.RECORD_BASE, base + RECORDS)
+    async for base in moved_about(host):
         word, listed = (FREE + COMMAND_BYTES * place for place in random.sample(range(0, 500, 4), 2))
         value = random.getrandbits(31) + 1
         host.memory.put(word, bytes(32))
