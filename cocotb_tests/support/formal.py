@@ -56,7 +56,8 @@ def prove(component, *, depth=None, induction=None, arbitrary=()):
     design, checks = _CHECK.subn(r'attribute \\src "\1"\n\g<0>', emit.to_rtlil(component))
     assert checks, "the design has no assertion with a message"
     engine = {"mode": "bmc", "engine": "abc bmc3"} if depth else {"mode": "prove", "engine": "abc pdr"}
-    engine |= {"engine": "smtbmc --unroll --nomem --nopresat z3"} if induction else {}
+    # In its incremental mode, z3 takes some 60 times as long over the tracker.
+    engine |= {"engine": "smtbmc --unroll --nomem --nopresat z3 -- --noincr"} if induction else {}
     cuts = "\n".join(["proc", "memory_collect", *(f"cutpoint c:{ram}" for ram in arbitrary)] if arbitrary else [])
     scripts, tools = Path(sys.executable).parent, yosys.executable().parent
     with tempfile.TemporaryDirectory() as temporary:
