@@ -41,6 +41,17 @@ BLOCKS = {
     "Load/store unit": f"{SM}.memory_pipe",
 }
 """The parts of an SM whose areas are recorded."""
+OTHER_BLOCKS = {
+    "ports": "port_*",
+    "counters": "counters",
+    "pcie": "pcie",
+    "slots": "slots",
+    "core": "slots.slot_*.core",
+}
+"""The blocks outside it whose areas the design pages quote."""
+SLOT_SAMPLES = ("dense", "classifier", "regressor", "cnn")
+TRANSFER_BYTES = [64 << 2 * n for n in range(6)]
+"""The sizes that transfers.cu goes through."""
 
 
 def benchmarks(config: str, memory: str) -> list[dict[str, Any]]:
@@ -84,13 +95,37 @@ def network(name: str) -> list[list[Any]]:
     return _rows(r"(\S+)  +(.*?) +([\d,]+) +([\d,]+) +\d+%", printed)
 
 
+def transfers() -> list[list[int]]:
+    """On `pcie-sim`: bytes, and the cycles of a copy in, a kernel on that, one on the host's memory, a copy out."""
+    operations = suite.operations_of("transfers", ["--device", "pcie-sim"])
+    cycles = [each["end"] - each["start"] for each in operations if each["kind"] in ("copy", "kernel")]
+    rounds = cycles[4:-1]  # without the round that warms the caches, and the copy of the sum
+    return [[size, *rounds[4 * n : 4 * n + 4]] for n, size in enumerate(TRANSFER_BYTES)]
+
+
+def trigger() -> list[list[Any]]:
+    """The example's batches: events, and microseconds with the network in the slot and with it as a kernel."""
+    printed = _python("baikal", "run", "--device", "rtl", "--config", "trigger", "examples/trigger/trigger.cu")
+    rows = re.findall(r"batch of +(\d+): +([\d.]+) us with the network in the slot, +([\d.]+) us", printed)
+    return [[int(events), float(slot), float(kernel)] for events, slot, kernel in rows]
+
+
 def area(config: str) -> dict[str, Any]:
-    with tempfile.TemporaryDirectory(prefix="baikal-") as folder:
-        _python("baikal", "synth", "--config", config, "--json", path := Path(folder, "area.json"))
-        report = Report.from_json(path.read_text())
+    report = _synth("--config", config)
     totals = {key: getattr(report, key) for key in (*RESOURCES, "lut_levels", "ns", "paths_over_4_ns")}
-    names = (name for name in (SM, *BLOCKS.values()) if name in report.blocks)
+    names = (name for name in (SM, *BLOCKS.values(), *OTHER_BLOCKS.values()) if name in report.blocks)
     return totals | {"blocks": {name: [report.blocks[name][key] for key in RESOURCES] for name in names}}
+
+
+def slot_samples() -> list[list[Any]]:
+    reports = {name: _synth("--core", name) for name in SLOT_SAMPLES}
+    return [[name, report.lut, report.ff, report.dsp, report.lut_levels] for name, report in reports.items()]
+
+
+def _synth(*options: str) -> Report:
+    with tempfile.TemporaryDirectory(prefix="baikal-") as folder:
+        _python("baikal", "synth", *options, "--json", path := Path(folder, "area.json"))
+        return Report.from_json(path.read_text())
 
 
 def _python(module: str, *arguments: object, folder: Path = ROOT) -> str:
@@ -116,6 +151,9 @@ PARTS: dict[str, Callable[[], Any]] = {
     "libraries": libraries,
     "resnet18": partial(resnet18, "kv260"),
     "resnet18-wide": partial(resnet18, suite.WIDE),
+    "transfers": transfers,
+    "trigger": trigger,
+    "slot-samples": slot_samples,
     **{f"onnx-{name}": partial(network, name) for name in NETWORKS},
     **{f"area-{config}": partial(area, config) for config in PRESETS},
 }

@@ -12,12 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from baikal.benchmarks import chart, cublas, suite
-from baikal.benchmarks.measurements import BLOCKS, NETWORKS, PRESETS, ROOT, SM
+from baikal.benchmarks.measurements import BLOCKS, NETWORKS, OTHER_BLOCKS, PRESETS, ROOT, SM
 from baikal.tools.cells import RESOURCES
 from baikal.tools.parts import K26
 
 RESULTS = ROOT / "docs" / "results"
 CLOCK_HZ = 200_000_000
+LINK_BYTES_A_CYCLE = 8e9 * 128 / 130 / 8 * 4 / 250e6
+"""Of PCIe Gen3 x4, in cycles of `pcie-sim`."""
 _CHAIN_NODES = 128
 _RESOURCE_HEADINGS = ("LUT", "Flip-flops", "DSP", "BRAM36", "URAM")
 
@@ -35,7 +37,10 @@ def numbers(record: Record) -> dict[str, str]:
     floors = {label: figure.floor or 0 for label, figure in figures(record, "reference").items()}
     vortex, frame = suite.BENCHMARKS["sgemm_naive"]["vortex"]["cycles"], record["resnet18"][-1][1]
     area, wide = record["area-kv260"], figures(record, "wide")
-    load_store = dict(zip(RESOURCES, area["blocks"][BLOCKS["Load/store unit"]], strict=True))
+    load_store = _block(record, "kv260", BLOCKS["Load/store unit"])
+    endpoint = _block(record, "kcu116", OTHER_BLOCKS["pcie"])
+    slots, core = (_block(record, "trigger", OTHER_BLOCKS[name]) for name in ("slots", "core"))
+    to_card, to_host = link_shares(record["transfers"])
     return {
         "node": f"{cycles['graph_chain'] / _CHAIN_NODES:.0f}",
         "gap": f"{cycles['graph_chain, gap']}",
@@ -55,7 +60,23 @@ def numbers(record: Record) -> dict[str, str]:
         "area.wide.lut": f"{record[f'area-{suite.WIDE}']['lut'] / K26.lut:.0%}",
         "area.wide.dsp": f"{record[f'area-{suite.WIDE}']['dsp'] / K26.dsp:.0%}",
         "area.load_store.uram": _cell(load_store["uram"]),
+        **{f"area.{name}": _cell(_block(record, "kv260", OTHER_BLOCKS[name])["lut"]) for name in ("ports", "counters")},
+        **{f"area.pcie.{key}": _cell(endpoint[key]) for key in RESOURCES},
+        **{f"area.slots.{key}": _cell(slots[key] - core[key]) for key in RESOURCES},
+        "link.to_card": f"{to_card:.0%}",
+        "link.to_host": f"{to_host:.0%}",
     }
+
+
+def link_shares(transfers: Sequence[Sequence[int]]) -> list[float]:
+    """How much of the link the largest copies to the card and to the host use, in TLPs with payloads of 256 bytes."""
+    size, to_card, *_, to_host = transfers[-1]
+    overheads = ((to_card, 20), (to_host, 24))  # bytes of a completion's header and framing, and of a write's
+    return [size * (256 + overhead) / 256 / LINK_BYTES_A_CYCLE / cycles for cycles, overhead in overheads]
+
+
+def _block(record: Record, config: str, path: str) -> dict[str, float]:
+    return dict(zip(RESOURCES, record[f"area-{config}"]["blocks"][path], strict=True))
 
 
 def _benchmarks(record: Record) -> Table:
@@ -116,6 +137,24 @@ def _blocks(record: Record) -> Table:
     yield "Front end, DMA engine, fabric, counters", *less([area[key] for key in RESOURCES], sm)
 
 
+def _transfers(record: Record) -> Table:
+    yield "Bytes", "Copy to the card", "Copy to the host", "Copy, then kernel", "Kernel on host memory"
+    for size, to_card, on_card, zero_copy, to_host in record["transfers"]:
+        yield size, to_card, to_host, to_card + on_card, zero_copy
+
+
+def _trigger(record: Record) -> Table:
+    yield "Events", "With the network in the slot", "With it as a kernel"
+    for events, *times in record["trigger"]:
+        yield events, *(f"{time:.1f} µs" for time in times)
+
+
+def _slot_samples(record: Record) -> Table:
+    yield "Sample", *_RESOURCE_HEADINGS[:3], "LUT levels"
+    for name, *rest in record["slot-samples"]:
+        yield f"`{name}`", *rest
+
+
 TABLES: dict[str, Callable[[Record], Table]] = {
     "benchmarks": _benchmarks,
     "second": _second,
@@ -124,6 +163,9 @@ TABLES: dict[str, Callable[[Record], Table]] = {
     **{f"onnx-{name}": partial(_network, name) for name in NETWORKS},
     "presets": _presets,
     "blocks": _blocks,
+    "transfers": _transfers,
+    "trigger": _trigger,
+    "slot-samples": _slot_samples,
 }
 
 

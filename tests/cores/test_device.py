@@ -1,11 +1,11 @@
 """Slots in the whole device, as a user reaches them."""
 
-import re
 import sys
 from pathlib import Path
 
 import pytest
 
+from baikal.benchmarks import measurements
 from cocotb_tests.slot.bench import CORES
 from tests.programs.running import baikal, messages, on_model
 
@@ -16,11 +16,8 @@ pytestmark = pytest.mark.full
 
 
 def test_the_example_is_exact_and_quicker_in_the_slot():
-    result = baikal("run", "--device", "rtl", "--config", "trigger", EXAMPLE)
-    print(result.stdout, result.stderr)
-    assert result.returncode == 0 and "PASS" in result.stdout
-    times = re.findall(r"([\d.]+) us with the network in the slot, +([\d.]+) us", result.stdout)
-    assert len(times) == 2 and all(float(slot) < float(kernel) for slot, kernel in times)
+    batches = measurements.trigger()  # a wrong value raises
+    assert len(batches) == 2 and all(slot < kernel for _, slot, kernel in batches)
 
 
 def test_the_model_refuses_a_batch():

@@ -1,25 +1,21 @@
-"""The ordinary driver on the simulated card. With `-s`, `test_transfers` prints the table of docs/guide/pcie.md."""
+"""The ordinary driver on the simulated card."""
 
 import contextlib
-import json
 import random
 import select
-from pathlib import Path
 
 import pytest
 
 from baikal.arch import pcie, registers
 from baikal.arch.config import Config
 from baikal.arch.faults import Cause
+from baikal.benchmarks import measurements, pages
 from baikal.driver.transports.base import CardTransport
 from baikal.sim.pcie import open_device
-from tests.programs.running import RECORDED_FLAGS, TIMEOUT_SECONDS, baikal, build
+from tests.programs.running import TIMEOUT_SECONDS
 from tests.programs.test_programs import check
 
 pytestmark = pytest.mark.full
-
-LINK_BYTES_A_CYCLE = 8e9 * 128 / 130 / 8 * 4 / 250e6
-SIZES = [64 << 2 * n for n in range(6)]
 
 
 @pytest.mark.parametrize(
@@ -37,18 +33,8 @@ def test_output_is_nvidias(name):
     check(name, "--device", "pcie-sim")
 
 
-def test_transfers(tmp_path):
-    program = build(Path(__file__).with_name("transfers.cu"), *RECORDED_FLAGS)
-    result = baikal("run", "--device", "pcie-sim", "--stats", tmp_path / "stats.json", program)
-    assert result.stdout == "PASS\n", result.stderr
-    operations = json.loads((tmp_path / "stats.json").read_text())["operations"]
-    cycles = [each["end"] - each["start"] for each in operations if each["kind"] in ("copy", "kernel")]
-    cycles = cycles[-1 - 4 * len(SIZES) : -1]
-    for size, start in zip(SIZES, range(0, len(cycles), 4), strict=True):
-        to_card, on_card, zero_copy, to_host = cycles[start : start + 4]
-        print(f"| {size:,} | {to_card:,} | {to_host:,} | {to_card + on_card:,} | {zero_copy:,} |")
-    for taken, overhead in ((to_card, 20), (to_host, 24)):
-        assert 0.85 <= size / taken / (LINK_BYTES_A_CYCLE * 256 / (256 + overhead)) <= 1
+def test_transfers():
+    assert all(0.85 <= share <= 1 for share in pages.link_shares(measurements.transfers()))
 
 
 def test_the_aperture_reaches_the_cards_memory():

@@ -1,6 +1,7 @@
 // For each size: a copy to the card, a kernel that reads it there, the same on the host's buffer, and a copy back.
-#include <cstdio>
 #include <cstring>
+
+#include "bench.h"
 
 constexpr int SMALLEST = 64, LARGEST = 64 << 10;
 
@@ -31,5 +32,5 @@ int main() {
         for (int i = 0; i < bytes / 4; i++) expected += 2 * host[i];
     }
     cudaMemcpy(&found, total, sizeof found, cudaMemcpyDeviceToHost);
-    puts(found == expected && !memcmp(host, back, LARGEST) ? "PASS" : "FAIL");
+    return verdict((found != expected) + (memcmp(host, back, LARGEST) != 0), 2);
 }
