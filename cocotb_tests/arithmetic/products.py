@@ -31,7 +31,7 @@ def multiply_bytes(a, b, c, signed_a, signed_b):
 
 
 def _fields(bits, kind):
-    """Sign, exponent, and the significand as a multiple of 2^-23; then whether it is infinite, and whether a NaN."""
+    """Sign, exponent, the significand in units of 2^-23, whether it is infinite or a NaN, and whether a NaN."""
     exponent_bits, fraction_bits = FORMATS[kind]
     bits, top = bits.astype(np.int64), (1 << exponent_bits) - 1
     fraction, field = bits % (1 << fraction_bits), bits >> fraction_bits & top

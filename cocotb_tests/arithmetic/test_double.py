@@ -16,8 +16,7 @@ from baikal.arch.isa import Op
 from baikal.arch.opcodes import OPCODES
 from baikal.hdl.arithmetic import double
 from cocotb_tests.arithmetic.doubles import MEANINGS, DrawDoubles
-from cocotb_tests.support import parameters, run_bench, start
-from cocotb_tests.support.runner import CheckFailed
+from cocotb_tests.support import CheckFailed, parameters, run_bench, start
 
 SHARED = ("valid", "op", "modifiers", "slot", "beat", "pa")
 
@@ -61,13 +60,8 @@ async def check(dut, rng, instructions, gaps):
     for first, (op, modifiers, operands, pa) in zip(starts, instructions):
         for slot, reads in enumerate(timings[op].slots(op)):
             part = cycles[first + slot * beats :][:beats]
-            part["valid"], part["op"], part["modifiers"], part["slot"], part["beat"] = (
-                1,
-                op,
-                modifiers,
-                slot,
-                range(beats),
-            )
+            part["valid"], part["op"], part["modifiers"] = 1, op, modifiers
+            part["slot"], part["beat"] = slot, range(beats)
             part["pa"] = [pa >> beat * lanes & (1 << lanes) - 1 for beat in range(beats)]
             for (name, word), values in zip(reads, operands):
                 if name in OPCODES[op].fields:

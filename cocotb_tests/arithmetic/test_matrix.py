@@ -62,7 +62,8 @@ async def check(dut, rng, between):
 async def back_to_back(dut):
     rng = generator()
     beats, _ = await check(dut, rng, lambda: make_bubbles(rng, 0))
-    assert PRODUCTS * WARP_SIZE * 16 / len(beats) == {4: 16, 8: 64, 16: 256, 32: 512}[parameters().lanes]
+    multiply_adds_per_cycle = PRODUCTS * WARP_SIZE * 16 / len(beats)
+    assert multiply_adds_per_cycle == {4: 16, 8: 64, 16: 256, 32: 512}[parameters().lanes]
 
 
 @cocotb.test()
