@@ -11,6 +11,9 @@ from baikal.hdl.lib.arbiter import SCHEDULE, Arbiter
 from baikal.hdl.lib.streams import taken
 from cocotb_tests.support.formal import Counterexample, assert_held, assume_held, prove
 
+WATCHED_BITS = 16
+"""How many low bits of each AXI signal are proved to hold. The rest of a wide one takes the same path."""
+
 
 class BoundedWait(wiring.Component):
     """No request of `priority` sees more than `turns` turns of others end, and no channel idles for two cycles."""
@@ -106,10 +109,6 @@ class AxiRules(wiring.Component):
                 Assert(bus.wdata[0] == bus.awid[3], "a transfer of another master enters a write"),
             ]
         return m
-
-
-WATCHED_BITS = 16
-"""Of each signal. The rest of a wide one takes the same path."""
 
 
 def test_the_port_keeps_the_rules_of_axi():
