@@ -10,7 +10,8 @@ RUN_ON = {
     "bench": [
         r"cocotb_tests/pcie/",
         r"cocotb_tests/(monitor/|.*/test_extremes.py)",
-        r"cocotb_tests/arithmetic/test_(quarter.py::test_quarter|matrix_units.py::test_unit\[(int8_matrix|f16_matrix-8))",
+        r"cocotb_tests/arithmetic/test_quarter.py::test_quarter",
+        r"cocotb_tests/arithmetic/test_matrix_units.py::test_unit\[(int8_matrix|f16_matrix-8)",
         r"cocotb_tests/memory/test_(pipe.py::test_pipe\[kv260-|paging.py::test_paging\[kv260-|atomic_unit|float_adder)",
         r"cocotb_tests/frontend/test_(batches|commands.py::test_commands\[2|faults)",
         r"cocotb_tests/(fabric/test_shares|slot/test_engine|sm/test_pipeline)",
