@@ -134,7 +134,7 @@ async def times_in_cycles(dut):
     host, sms, dma = await begin(dut, stall=0, latency=LATENCY)
     await ClockCycles(dut.clk, 150)
     epoch = cycle() - int(dut.sms0_clock.value)
-    assert cycle() < epoch + await host.read(reg.CYCLES) < cycle()
+    assert cycle() < epoch + await host.read(reg.CYCLES) < cycle()  # before the read, and after it
 
     ticket = await host.submit(COPY)
     rung = cycle() - epoch

@@ -88,6 +88,7 @@ async def a_load_waits_for_a_store_that_a_later_one_hides(dut):
 
 @cocotb.test()
 async def a_load_does_not_wait_for_a_store_to_another_line(dut):
+    """Every load misses. One pair of lines has the same key, and a wait for its store would add 64 cycles or so."""
     sm, _ = await begin(dut)
     latencies = []
     for key_bits in range(7, 11):

@@ -1,4 +1,7 @@
-"""The card as a requester: the core's bursts to host memory, and what happens when the host misbehaves."""
+"""The card as a requester: the core's bursts to host memory, and what happens when the host misbehaves.
+
+The tests whose names begin with `full_` are the long ones, which `test_requester_under_load` runs.
+"""
 
 import random
 

@@ -81,5 +81,5 @@ def test_small_models_with_wide_ranges(tmp_path):
 
 @pytest.mark.full
 def test_the_published_shapes():
-    """Those take 10, 7, 11 and 233 cycles."""
+    """The samples in `cores/models`, with the cycles that the manual gives for them."""
     check({"dense": 10, "classifier": 6, "regressor": 7, "cnn": 231}, 300)

@@ -1,4 +1,4 @@
-"""Small programs that each take the threads of a warp apart in one way."""
+"""Small programs that each make the threads of a warp diverge in one way."""
 
 from baikal.arch.encoding import Condition, Instruction, register, small, special
 from baikal.arch.isa import Op, ThreadIndex
@@ -8,6 +8,7 @@ P0, P1 = Condition(0), Condition(1)
 NOT_P0 = Condition(0, negate=True)
 EXIT = Instruction(Op.EXIT)
 _JUST_THE_TEST = 0b1010
+"""The `table` of a comparison that ignores `pa`."""
 
 
 def mov(d, a, **more):
