@@ -212,7 +212,7 @@ class Program:
         self._write(f"mov.b32 {{_, {half}}}, {word};", f"{half} = {word} >> 16")
 
     def _address(self, size_bytes):
-        """Returns the space, the operand and the bytes."""
+        """Returns the PTX's state space and operand, and the Python's buffer, in which `t` is then the offset."""
         index, constant = self._source(32), self.random.randrange(0, AREA_BYTES // 2, size_bytes)
         space = self.random.choice(("local", "global", "shared") if self._routine.is_kernel else ("local",))
         base = {"local": "mov.u64 place, depot;", "global": "mov.u64 place, own;", "shared": "cvt.u64.u32 place, mine;"}

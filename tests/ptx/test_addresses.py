@@ -221,6 +221,7 @@ def test_more_variables_than_the_bank_holds():
 
 
 def test_dynamic_shared_memory_follows_the_static():
+    """The addresses of shared variables start at 1024."""
     before = ".extern .shared .align 32 .b8 dynamic[]; .shared .b8 unused[100];"
     source = text(".shared .b8 few[3]; st.shared.u8 [few], 1; mov.u32 result, dynamic;", before)
     assert launch(source)[0] - 1024 == assemble(source).shared_bytes == 32

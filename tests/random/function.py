@@ -37,7 +37,7 @@ class Where:
     """What a statement may do. No jump leaves code that has a `mask`."""
 
     mask: str = ""  # the threads of the warp that are sure to come here
-    uniform: bool = False  # whether all of the block is
+    uniform: bool = False  # whether every thread of the block is sure to come here
     jumps: tuple[str, ...] = ()
     depth: int = 0
     rounds: int = 1

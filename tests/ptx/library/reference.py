@@ -30,7 +30,7 @@ def rounded(t: Type, exact, rounding):
 
 
 def square_root(exact):
-    """Rounds as the root does in every format."""
+    """The root to 600 binary places, with a sticky bit below them, so that it rounds as the true root does."""
     scale = 1 << 600
     root = math.isqrt(radicand := int(exact * scale * scale))
     return Fraction(2 * root + (root * root != radicand), 2 * scale)

@@ -38,8 +38,9 @@ def result(config, name, inputs, kind):
 @pytest.mark.parametrize("start", [0, *(pytest.param(k, marks=pytest.mark.full) for k in range(1, QUICK_STRIDE))])
 @pytest.mark.parametrize("family", ["half", "f64", "convert", "rare", "approx"])
 def test_recordings_and_mixed_operands(family, start):
-    """The recorded rows give NVIDIA's bits both ways. So that cases meet, more rows shuffle each column by itself."""
+    """The recorded rows give NVIDIA's bits both ways. Further rows pair the recorded operands at random."""
     forms = [form for form in FAMILIES[family]() if re.search(r"f16|f64", form.name) and not (form.setup or form.guard)]
+    assert forms
     random = np.random.default_rng(start)
     for form in forms[start::QUICK_STRIDE]:
         inputs, expected = recorded(family, form.name)

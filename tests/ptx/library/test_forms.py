@@ -58,6 +58,7 @@ def spellings(form, draw):
 
 @pytest.mark.parametrize("limit", [1, pytest.param(len(TYPE_BITS), marks=pytest.mark.full)])
 def test_every_form_assembles(limit):
+    """`limit` spellings of each form. The greater one is all of them: no modifier has more choices than that."""
     draw = random.Random(1)
     for form in (each for each in FORMS if each.opcode not in WITH_FRAGMENTS):
         for statement in itertools.islice(spellings(form, draw), limit):
