@@ -14,13 +14,13 @@ __global__ void diverge(volatile int *out) {
         __threadfence();
     }
     __syncthreads();
-    out[256 + threadIdx.x] = 3; // together
+    out[256 + threadIdx.x] = 3;
 }
 
 __global__ void overrun(int *out, int beyond) {
     __shared__ volatile int words[32];
     words[threadIdx.x] = 100 + threadIdx.x;
-    words[threadIdx.x + beyond] = 7; // overrun
+    words[threadIdx.x + beyond] = 7;
 }
 
 __global__ void deadlock(int *) {

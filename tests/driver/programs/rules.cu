@@ -232,7 +232,8 @@ static void huge_reservations() {
     EXPECT(!cuMemCreate(&block, granule, &properties, 0));
     for (CUdeviceptr &pool : pools) {
         EXPECT(!cuMemAddressReserve(&pool, room, 0, 0, 0));
-        EXPECT(!cuMemMap(pool + 100 * MIB, granule, 0, block, 0) && !cuMemSetAccess(pool + 100 * MIB, granule, &access, 1));
+        EXPECT(!cuMemMap(pool + 100 * MIB, granule, 0, block, 0) &&
+               !cuMemSetAccess(pool + 100 * MIB, granule, &access, 1));
         mix<<<1, 1>>>((unsigned *)(pool + 100 * MIB), (unsigned *)ordinary, 1);
     }
     EXPECT(toHost((int *)(pools[0] + 100 * MIB), 1)[0] == 31 * 31 + 31 + 1);

@@ -1,4 +1,4 @@
-// What the programs of scenarios share. A program runs the one that its first argument names.
+// What the programs of scenarios share. A program runs the scenario that an argument names.
 #pragma once
 #include <algorithm>
 #include <atomic>

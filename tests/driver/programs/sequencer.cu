@@ -8,11 +8,17 @@
 
 __global__ void count(volatile int *counter) { atomicAdd((int *)counter, 1); }
 
-__global__ void repeat(Handle again, volatile int *rounds, int most) { cudaGraphSetConditional(again, ++*rounds != most); }
+__global__ void repeat(Handle again, volatile int *rounds, int most) {
+    cudaGraphSetConditional(again, ++*rounds != most);
+}
 
-__global__ void repeatUntil(Handle again, volatile int *flag, int value) { cudaGraphSetConditional(again, *flag != value); }
+__global__ void repeatUntil(Handle again, volatile int *flag, int value) {
+    cudaGraphSetConditional(again, *flag != value);
+}
 
-__global__ void assign(Handle handle, const unsigned *word, unsigned modulus) { cudaGraphSetConditional(handle, *word % modulus); }
+__global__ void assign(Handle handle, const unsigned *word, unsigned modulus) {
+    cudaGraphSetConditional(handle, *word % modulus);
+}
 
 __global__ void meet(volatile int *arrived, int all) {
     if (threadIdx.x == 0) atomicAdd((int *)arrived, 1);
@@ -39,8 +45,9 @@ static void branches(int length, int slow) {
     Graph graph = makeGraph();
     Nodes root = {addChain(graph, {}, 1, counter + 1)}, ends;
     for (int n = 0; n < 64; n++)
-        ends.push_back(n == slow ? addChain(graph, {addKernel(graph, root, await, counter, 63 * length)}, 20, counter + 1)
-                                 : addChain(graph, root, length, counter));
+        ends.push_back(
+            n == slow ? addChain(graph, {addKernel(graph, root, await, counter, 63 * length)}, 20, counter + 1)
+                      : addChain(graph, root, length, counter));
     addKernel(graph, ends, mix, (unsigned *)counter, (const unsigned *)counter + 1, 0u);
     CHECK(cudaGraphLaunch(instantiate(graph), 0));
     EXPECT(toHost((int *)counter, 1)[0] == 63 * length * 31 + 21);
@@ -89,11 +96,14 @@ static Model randomBody(Graph graph, unsigned *words, int first, int end, int de
             unsigned modulus = type == cudaGraphCondTypeWhile ? 4 : size + 1;
             Handle handle = makeHandle(graph, 0, 0);
             const unsigned *word = words + low;
-            Conditional added = addConditional(graph, {addKernel(graph, after, assign, handle, word, modulus)}, handle, type, size);
+            Conditional added =
+                addConditional(graph, {addKernel(graph, after, assign, handle, word, modulus)}, handle, type, size);
             std::vector<Model> bodies;
-            for (int k = 0; k < size; k++) bodies.push_back(randomBody(added.bodies[k], words, low + 1, high, depth + 1));
+            for (int k = 0; k < size; k++)
+                bodies.push_back(randomBody(added.bodies[k], words, low + 1, high, depth + 1));
             if (type == cudaGraphCondTypeWhile)
-                addKernel(added.bodies[0], {addKernel(added.bodies[0], {}, count, (volatile int *)word)}, assign, handle, word, modulus);
+                addKernel(added.bodies[0], {addKernel(added.bodies[0], {}, count, (volatile int *)word)},
+                          assign, handle, word, modulus);
             node = added.node;
             steps.push_back([=](auto &w) {
                 unsigned value = w[low] % modulus, chosen = type == cudaGraphCondTypeIf ? !value : value;

@@ -183,9 +183,10 @@ const Case cases[] = {
     ROW(barrier_outside_loop, 1), ROW(zeroed_too_late, 1), ROW(neighbouring_bytes, 1), ROW(half_a_warp_synchronised, 1),
     ROW(blocks_add, 2), ROW(blocks_shift_in_place, 2), ROW(last_block_without_fence, 2), ROW(unset_global, 1),
     ROW(unset_tail, 1), ROW(unset_counter, 1), ROW(unset_shared, 1), ROW(barrier_in_a_branch, 1), ROW(two_barriers, 1),
-    ROW(outside_own_mask, 1), ROW(ballot_outside_mask, 1), ROW(shuffle_from_absent_lane, 1), ROW(into_the_next_array, 1),
-    ROW(beyond_malloc, 1), ROW(after_device_free, 1), ROW(leak, 1), ROW(after_free_async, 1), ROW(sound_barriers, 1),
-    ROW(sound_lock, 1), ROW(sound_last_block, 2), ROW(sound_heap_and_halves, 1),
+    ROW(outside_own_mask, 1), ROW(ballot_outside_mask, 1), ROW(shuffle_from_absent_lane, 1),
+    ROW(into_the_next_array, 1), ROW(beyond_malloc, 1), ROW(after_device_free, 1), ROW(leak, 1),
+    ROW(after_free_async, 1), ROW(sound_barriers, 1), ROW(sound_lock, 1), ROW(sound_last_block, 2),
+    ROW(sound_heap_and_halves, 1),
 };
 
 void run(const Case& chosen) {

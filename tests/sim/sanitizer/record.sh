@@ -16,6 +16,7 @@ verdict() {
 }
 export -f verdict
 export program
-echo "# $(nvidia-smi --query-gpu=name --format=csv,noheader | head -1), compute-sanitizer $(compute-sanitizer --version | tail -1)"
+gpu=$(nvidia-smi --query-gpu=name --format=csv,noheader | head -1)
+echo "# $gpu, compute-sanitizer $(compute-sanitizer --version | tail -1)"
 "$program" | xargs -P 12 -I{} bash -c 'verdict {}' | sort
 rm "$program"
