@@ -8,6 +8,7 @@ import pytest
 
 from baikal.arch.config import PRESETS
 from baikal.driver import protocol
+from baikal.driver.calls.attributes import DeviceAttribute
 from baikal.driver.errors import Error
 from baikal.driver.protocol import HEADER, Kind
 from baikal.driver.scheduling.streams import LEGACY
@@ -68,7 +69,7 @@ def test_nonsense_ends_only_its_own_connection(connect, capsys):
     broken, sound = connect(), connect()
     broken.sendall(b"\xff" * HEADER.size)
     assert broken.recv(1) == b""
-    assert call(sound, "attribute", 10) == (Error.SUCCESS, 32)
+    assert call(sound, "attribute", DeviceAttribute.WARP_SIZE) == (Error.SUCCESS, 32)
     assert "does not speak this driver's protocol" in capsys.readouterr().err
 
 
@@ -77,6 +78,6 @@ def test_a_program_that_takes_no_replies_holds_up_no_other(connect):
     sound.settimeout(60)
     deaf.sendall((HEADER.pack(0, 100, NUMBERS["describe_device"], 0)) * count)
     reply_bytes = HEADER.size + HEADER.unpack(deaf.recv(HEADER.size, socket.MSG_PEEK))[0]
-    assert call(sound, "attribute", 10) == (Error.SUCCESS, 32)
+    assert call(sound, "attribute", DeviceAttribute.WARP_SIZE) == (Error.SUCCESS, 32)
     replies = deaf.recv(count * reply_bytes, socket.MSG_WAITALL)
     assert replies == replies[:reply_bytes] * count

@@ -77,7 +77,8 @@ def test_threads_part_and_programs_stay_short():
 def test_results_depend_neither_on_timing_nor_on_power_up_state(seed, monkeypatch):
     """Even with steps left out. The second run has other junk, and other blocks side by side."""
     program = example(seed)[0]
-    program = program.changed(omitted=frozenset(list(steps_of(program.body))[:: seed % 3 * 3 + 1][: seed % 3 * 99]))
+    stride, most_omitted = [(1, 0), (4, 99), (7, 198)][seed % 3]
+    program = program.changed(omitted=frozenset(list(steps_of(program.body))[::stride][:most_omitted]))
     first = reference.run(program)
     monkeypatch.setattr(grid, "_junk", lambda: np.arange(7, 1000, dtype=np.uint32) * 0x0123_4567)
     monkeypatch.setattr(grid, "_blank", grid._blank.__wrapped__)

@@ -19,6 +19,7 @@ from tests.programs.test_programs import check
 pytestmark = pytest.mark.full
 
 LINK_BYTES_A_CYCLE = 8e9 * 128 / 130 / 8 * 4 / 250e6
+"""Four lanes at 8 GT/s with 128b/130b coding, in cycles of 250 MHz."""
 SIZES = [64 << 2 * n for n in range(6)]
 
 
@@ -47,6 +48,7 @@ def test_transfers(tmp_path):
     for size, start in zip(SIZES, range(0, len(cycles), 4), strict=True):
         to_card, on_card, zero_copy, to_host = cycles[start : start + 4]
         print(f"| {size:,} | {to_card:,} | {to_host:,} | {to_card + on_card:,} | {zero_copy:,} |")
+    # The largest copies come near the link's rate, less each 256-byte packet's bytes of overhead.
     for taken, overhead in ((to_card, 20), (to_host, 24)):
         assert 0.85 <= size / taken / (LINK_BYTES_A_CYCLE * 256 / (256 + overhead)) <= 1
 

@@ -86,7 +86,8 @@ def test_the_rtl_refuses():
 def test_the_guides_race(tmp_path):
     example = REPOSITORY / "examples" / "debugging" / "racy_sum.cu"
     guide = (REPOSITORY / "docs" / "guide" / "debugging.md").read_text()
-    finding = checked(example, tools=["racecheck"]).stderr.replace(f"{example.parent}/", "").split("baikal: ")[2]
+    said = checked(example, tools=["racecheck"]).stderr.replace(f"{example.parent}/", "").split("baikal: ")
+    finding = next(each for each in said if each.startswith("racecheck: "))
     assert all(line.strip() in guide for line in finding.splitlines())
     mended = tmp_path / "sum.cu"
     mended.write_text(
