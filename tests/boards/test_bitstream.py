@@ -178,8 +178,8 @@ def test_what_cannot_fit_is_refused_before_anything_is_written(flow, monkeypatch
         ("kcu116", "kcu116,sms=2", [], "128 URAM"),
     ],
 )
-def test_real_configurations_fit_or_are_refused(flow, board, config, options, refused):
-    CORE_VERILOG.cache_clear()
+def test_real_configurations_fit_or_are_refused(flow, monkeypatch, board, config, options, refused):
+    monkeypatch.setattr(verilog, "core_verilog", CORE_VERILOG.__wrapped__)  # each is large, and needed only once
     assert flow.run("--no-build", "--config", config, *options, board=board) == bool(refused), flow.errors
     assert refused in flow.errors
 
@@ -336,8 +336,9 @@ def test_core_tells_vivado_its_interfaces():
 
 
 @pytest.mark.full
-def test_a_slot_has_a_clock_and_its_crossings_are_constrained(flow):
-    CORE_VERILOG.cache_clear()  # configurations that differ only in their cores are equal
+def test_a_slot_has_a_clock_and_its_crossings_are_constrained(flow, monkeypatch):
+    # Configurations that differ only in their cores are equal, so the cache would take this one for plain `tiny`.
+    monkeypatch.setattr(verilog, "core_verilog", CORE_VERILOG.__wrapped__)
     assert flow.run("--unverified", "--config", "tiny,core=classifier") == 0, flow.errors
     assert all(text in (flow.folder / "top.v").read_text() for text in ("BUFGCE_DIV", ".slot_clk("))
     assert len(flow.calls("set_max_delay")) == 2
