@@ -22,8 +22,6 @@ WIRING = dict(clock="aclk", reset="reset", interrupt="gpu_irq", registers="contr
 WIRING |= dict(memories=[f"ddr{port}" for port in range(4)], memory_address=0x4000_0000)
 SOURCE = "__global__ void twice(int *x) { x[threadIdx.x] *= 2; }"
 
-pytestmark = pytest.mark.full
-
 
 def wrapper():
     """A top level whose register port has 32 address bits, as behind an interconnect."""
@@ -74,6 +72,7 @@ async def a_missing_port_is_named(dut):
         await kit.attach(dut)
 
 
+@pytest.mark.full
 def test_a_design_that_holds_the_core(tmp_path):
     (tmp_path / "soc.v").write_text(wrapper())
     kit.run(__file__, config="tiny", files=[tmp_path / "soc.v"], top="soc")
@@ -84,6 +83,7 @@ def test_the_manual_shows_the_example():
     assert f"```python\n{code}```" in (EXAMPLE.parents[1] / "docs/guide/own-design.md").read_text()
 
 
+@pytest.mark.full
 def test_the_example_passes_and_fails_with_a_wrong_kernel(tmp_path):
     folder = shutil.copytree(EXAMPLE, tmp_path / "my bench")
     [command] = (
