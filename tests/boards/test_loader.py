@@ -12,7 +12,7 @@ from baikal.boards.zynqmp.shell import Shell
 from baikal.driver.transports import kria
 from baikal.errors import BaikalError
 from tests.boards.stand_in import Board
-from tests.boards.support import bit_file, needed, script
+from tests.boards.support import bit_file, needed
 
 XMUTIL_FAILS = '[ "$1" = unloadapp ] || echo "baikal: load Error: -1"'
 XMUTIL_REFUSED = """
@@ -66,7 +66,7 @@ def test_a_dfx_mgr_that_refuses_xmutil_is_told_to_unload(board, package):
 def test_if_both_fail_the_kernel_is_quoted(board, package):
     board.program("xmutil", XMUTIL_FAILS)
     board.program("fpgautil", FPGAUTIL_FAILS)
-    script(board.root / "sys/class/fpga_manager/fpga0/state", "")
+    (board.root / "sys/class/fpga_manager/fpga0").mkdir(parents=True)
     (board.root / "sys/class/fpga_manager/fpga0/state").write_text("write error\n")
     with pytest.raises(BaikalError) as raised:
         load(board, package)
