@@ -31,6 +31,7 @@ ONLY_ATTRIBUTES_NOW = {
     "singleToDoublePrecisionPerfRatio": 87,
     "cooperativeMultiDeviceLaunch": 96,
 }
+"""The fields that CUDA 13 dropped from `cudaDeviceProp`, each with the number of the device attribute that has it."""
 SHOW_PROPERTIES = r"""
 #include <cstdio>
 #define SHOW(field) \

@@ -45,7 +45,7 @@ def check(sizes, kind, is_double):
         spectrum = np.fft.rfftn(signal, axes=axes)
         given, want = (signal, spectrum) if kind == "R2C" else (spectrum, signal * math.prod(sizes))
 
-    # In place, two layouts that differ overlap at random. Only one dimension of complex numbers may then be moved.
+    # In place, the two random layouts may overlap in any way. A C2R of several dimensions is tried only out of place.
     in_place = (len(sizes) == 1 or kind != "C2R") and random.randrange(2)
     (in_layout, in_places), (out_layout, out_places) = layout(given.shape[1:], batch), layout(want.shape[1:], batch)
     room = np.full(2 * max(in_places.max(), out_places.max()) + 2, GUARD, "f8" if is_double else "f4")

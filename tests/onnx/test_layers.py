@@ -12,6 +12,7 @@ from tests.onnx.building import Net
 
 
 def coded(net, x, scale, zero):
+    """`x` quantised and dequantised: the QDQ pair by which ONNX marks a tensor as INT8."""
     return net.DequantizeLinear(net.QuantizeLinear(x, scale, zero), scale, zero)
 
 

@@ -111,7 +111,7 @@ def resized(shape, axis, size):
 
 
 def random_int8_convolutions(seed):
-    """Two, which read the same input."""
+    """Two, which read the same input. With an even seed only the first is an output."""
     net, results = Net(seed=seed), []
 
     def numbers(low, high):

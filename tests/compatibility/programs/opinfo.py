@@ -18,7 +18,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 SAMPLED = {"float16": 0, "bfloat16": 4, "int64": 8, "gradient": 12}
 STRIDE = 16
-"""Each of the sampled kinds takes every so-manieth entry, from its own first one."""
+"""A sampled kind takes one entry in `STRIDE`, starting at its offset in `SAMPLED`."""
 TOLERANCES = {"float16": 1e-2, "bfloat16": 6e-2, "int64": 1e-3, "float32": 1e-3, "gradient": 1e-3}
 """Relative and absolute. Integer results must be equal."""
 

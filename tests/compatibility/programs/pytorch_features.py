@@ -10,7 +10,7 @@ from torch.testing import assert_close
 
 
 def train(model, x, steps=2, optimiser=torch.optim.AdamW):
-    """The losses, and the weights after them, are those of the CPU."""
+    """The loss falls, and at each step it is that of the CPU."""
     results = []
     for device in ("cpu", "cuda"):
         net = copy.deepcopy(model).to(device)
