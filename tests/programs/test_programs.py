@@ -35,7 +35,15 @@ QUICK = {
 }
 """The programs of the quick suite. Of the group `reported`, it runs them on the model only."""
 PROGRAMS = sorted({f"{source.parent.name}/{source.stem}" for source in HERE.glob("*/*.cu")})
-FAULTING = ("errors/", "api/lifetime", "driver/contexts", "driver/mappings")
+FAULTING = (
+    "errors/",
+    "api/lifetime",
+    "driver/contexts",
+    "driver/mappings",
+    "reported/environment_spellings",
+    "reported/launch_blocking",
+)
+"""These provoke errors on purpose, and under `--memcheck` any fault makes the exit status 1."""
 SANITIZED = ("core/", "language/", "libraries/", "matrix/", "memory/", "streams/", "workloads/")
 """tests/sim/sanitizer runs these groups with `--memcheck` and three more tools at once."""
 BUILDS = {
