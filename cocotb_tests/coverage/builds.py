@@ -65,7 +65,8 @@ def card():
 def _remembered(name, make, *recipe):
     """Spares elaborating a whole core to learn that its Verilog is as it was."""
     tools = [HERE / f"{module}.py" for module in ("builds", "design", "points", "probes")]
-    key = [name, str(sources.build_hash()), *tools, COUNTERS, Path(verilator.__file__), *recipe]
+    tools += [COUNTERS, Path(verilator.__file__), Path(cosimulation.__file__)]
+    key = [name, str(sources.build_hash()), *tools, *recipe]
 
     def save(folder):
         (folder / "build.pickle").write_bytes(pickle.dumps(make()))
@@ -82,7 +83,8 @@ def _for_cocotb(component, other_modules, optimise):
         (others := executable.with_name("others.sv")).write_text(other_modules)
         cosimulation.build(executable, [*files, others], ports, optimise=optimise, options=OPTIONS)
 
-    return _build(component, compile_, [cocotb.__version__, str(libs_dir), str(optimise), other_modules])
+    recipe = [cocotb.__version__, str(libs_dir), str(optimise), other_modules, Path(cosimulation.__file__)]
+    return _build(component, compile_, recipe)
 
 
 def _build(component, compile_, recipe):

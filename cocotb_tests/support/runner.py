@@ -86,7 +86,7 @@ def _build(component, port_names, optimise, waves):
         cosimulation.build(folder / "bench", sources, port_names, optimise=optimise, waves=waves)
 
     key = [design + watchers, cocotb.__version__, str(cocotb_config.libs_dir), repr((optimise, waves))]
-    key.append(Path(verilator.__file__))
+    key += [Path(verilator.__file__), Path(cosimulation.__file__)]
     return cache.cached("bench", key, make, doing="building the bench") / "bench"
 
 
