@@ -1,6 +1,6 @@
 """Damaged input gets a clear refusal or is harmless: from seeds, and under the coverage-guided fuzzer."""
 
-import importlib.util
+import platform
 import random
 import re
 import subprocess
@@ -33,10 +33,9 @@ def test_seeded_damage(name):
 
 
 @pytest.mark.full
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="this needs atheris, which has wheels only for x86-64")
 @pytest.mark.parametrize("name", targets.NAMES)
 def test_guided_by_coverage(name, tmp_path):
-    if not importlib.util.find_spec("atheris"):
-        pytest.skip("this needs atheris, which has wheels only for x86-64")
     command = [sys.executable, "-m", "tests.fuzz", name, f"--runs={RUNS[name]}", "--seed=1", f"--folder={tmp_path}"]
     result = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, errors="replace")
     assert result.returncode == 0, result.stdout[-4000:] + result.stderr[-4000:]

@@ -8,8 +8,8 @@ from tests.programs.test_programs import PROGRAMS, case, check
 
 DRAWS = range(3)
 """Added to `--seed`."""
-LONG = "api/many_calls"
-"""It takes a third as long as all the others together, so it runs under one seed."""
+LONG = ("api/many_calls", "libraries/cublas_products", "libraries/cublas_solvers")
+"""Each takes a minute or more, so it runs under one seed."""
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def memory(draw, pytestconfig):
     [
         case(name, draw, quick=(name, draw) == ("core/sgemm_tiled", 0))
         for name in PROGRAMS
-        for draw in (DRAWS[:1] if name == LONG else DRAWS)
+        for draw in (DRAWS[:1] if name in LONG else DRAWS)
     ],
 )
 def test_program(name, memory):

@@ -40,9 +40,8 @@ def result(config, name, inputs, kind):
 def test_recordings_and_mixed_operands(family, start):
     """The recorded rows give NVIDIA's bits both ways. Further rows pair the recorded operands at random."""
     forms = [form for form in FAMILIES[family]() if re.search(r"f16|f64", form.name) and not (form.setup or form.guard)]
-    assert forms
     random = np.random.default_rng(start)
-    for form in forms[start::QUICK_STRIDE]:
+    for form in forms[start % len(forms) :: QUICK_STRIDE]:
         inputs, expected = recorded(family, form.name)
         inputs = [
             np.concatenate([column, random.choice(column, 4096)]).astype(bool if t is PRED else f"u{t.size}")
