@@ -128,6 +128,11 @@ def test_a_models_output_without_a_name():
     assert not onnx.accepts(Net().model("").SerializeToString())
 
 
+def test_a_constant_node_that_lacks_its_only_input():
+    net = Net()
+    assert not onnx.accepts(net.model(net.Max("")).SerializeToString())
+
+
 def test_padding_that_leaves_less_than_nothing():
     net = Net()
     result = net.ConvTranspose(net.input(net.normal(1, 2, 32)), net.normal(2, 5, 1), pads=[0, 40])

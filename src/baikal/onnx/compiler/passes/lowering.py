@@ -50,7 +50,8 @@ def lower(model: Model, shapes: Mapping[str, Shape], given: Mapping[str, Array])
     for node in model.nodes:
         where = f"node {quoted(label(node))} ({printable(node.op_type)})"
         try:
-            results = _lower_node(model, node, [values[name] if name else None for name in node.input], where)
+            with np.errstate(all="ignore"):  # constants may overflow, as values on the device may
+                results = _lower_node(model, node, [values[name] if name else None for name in node.input], where)
         except NotImplementedError as error:
             raise UnsupportedError(f"{where}: {first_line(error)} is not supported") from None
         except (*_INVALID, onnx.shape_inference.InferenceError, onnx.defs.SchemaError) as error:
@@ -107,8 +108,10 @@ def _evaluate(node: onnx.NodeProto, inputs: Mapping[str, Value], opset: int) -> 
     ins, outs = ([helper.make_empty_tensor_value_info(x) for x in names if x] for names in (inputs, node.output))
     opsets = {"": max(opset, _OLDEST_REFERENCE.get(node.op_type, 1))}
     evaluator = ReferenceEvaluator(helper.make_graph([node], "constants", ins, outs), opsets=opsets)
-    with np.errstate(all="ignore"):
+    try:
         return list(evaluator.run(None, {name: value.array for name, value in inputs.items()}))
+    except (AttributeError, AssertionError) as error:  # it trusts that the node is valid, which inference may not check
+        raise ValueError(f"ONNX cannot evaluate it: {error}") from None
 
 
 def _infer(model: Model, node: onnx.NodeProto, inputs: Mapping[str, Value]) -> list[tuple[DType | None, Shape]]:
