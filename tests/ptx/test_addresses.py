@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import baikal
+from baikal import ptx
 from baikal.arch.faults import Cause
 from baikal.arch.isa import CONSTANT_WORDS
 from tests.ptx.running import CONFIG, assemble, launch, model, opcodes, run, text
@@ -106,6 +107,35 @@ def test_memcheck_catches_an_index_of_4_gib():
     pointer = model().allocate(DATA).address
     with rejects(pointer + 4 * GIB):
         read(BIASED["cvta"], pointer, 4 * GIB, True)
+
+
+@pytest.mark.parametrize(
+    ("index", "is_small"),
+    [
+        ("mul.wide.s32 d1, i, 4;", True),
+        ("mul.wide.u32 d1, i, 1024;", False),
+        ("mov.u32 r0, %ctaid.y; shl.b32 r0, r0, 8; add.u32 r0, r0, i; mul.wide.s32 d1, r0, 16;", True),
+        ("sub.u32 r0, i, 1; mul.wide.u32 d1, r0, 4;", False),
+        ("add.u32 r0, i, -1; mul.wide.u32 d1, r0, 4;", False),
+        ("ld.param.u32 r0, [y]; mul.wide.u32 d1, r0, 4;", False),
+        ("ld.param.u32 r0, [y]; and.b32 r0, r0, 255; mul.wide.u32 d1, r0, 4;", True),
+        ("ld.param.u64 d1, [y];", False),
+    ],
+)
+def test_memcheck_adds_no_code_where_the_index_is_known_to_be_small(index, is_small):
+    start = ".reg .b32 i; mov.u32 i, %ctaid.x; mad.lo.u32 i, i, 32, tid; ld.param.u64 d0, [x];"
+    source = text(
+        f"{start} {index} cvta.to.global.u64 d0, d0; add.u64 d0, d0, d1; ld.u32 result, [d0];", "", PARAMETERS
+    )
+    assert (assemble(source, variant=ptx.Variant(memcheck=True)).code == assemble(source).code) == is_small
+
+
+def test_memcheck_catches_an_index_that_a_long_grid_takes_to_4_gib():
+    pointer, last = model().allocate(DATA).address, 4 * GIB // 16384
+    body = f"""ld.param.u64 d0, [x]; mov.u32 r0, %ctaid.x; mul.wide.u32 d1, r0, 16384; add.u64 d0, d0, d1;
+        setp.eq.u32 p0, r0, {last}; @p0 ld.u32 result, [d0];"""
+    with rejects(pointer + 4 * GIB):
+        launch(text(body, "", PARAMETERS), pointer, 0, block=1, grid=last + 1)
 
 
 def test_a_fault_names_the_nearest_allocation():

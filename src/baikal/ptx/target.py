@@ -14,6 +14,9 @@ from baikal.ptx.module import Module
 MIN_REGISTER_LIMIT = 24
 """A lower `.maxnreg` is raised to this, as by NVIDIA's assembler."""
 
+MAX_SHORT_GRID = 0xFFFF
+"""The most blocks along y and z. A grid with more along x is *long*."""
+
 Shape = tuple[int, int, int]
 
 
@@ -21,7 +24,7 @@ class Variant(NamedTuple):
     """What a launch needs that the usual build of its kernel does not give."""
 
     memcheck: bool = False
-    """Every address is checked at its full width."""
+    """Every address that may lie far from its pointer is checked at its full width."""
     watched: bool = False
     """For the sanitizer: every meeting of threads is an instruction, and under `memcheck` shared arrays lie apart."""
     strays: tuple[int, ...] = ()
@@ -30,6 +33,8 @@ class Variant(NamedTuple):
     """A block takes all the shared memory of its SM, and leaves none for the library."""
     registers: int = MAX_THREAD_REGISTERS
     """The most that a thread may use, if several blocks have to fit an SM."""
+    long_grid: bool = False
+    """Under `memcheck`, which otherwise bounds an index by taking the grid to be short."""
 
 
 USUAL = Variant()

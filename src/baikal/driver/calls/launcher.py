@@ -23,6 +23,7 @@ from baikal.driver.protocol.records import Dim3, LaunchArgs
 from baikal.driver.scheduling.streams import Streams
 from baikal.driver.scheduling.work import Action, Operation
 from baikal.driver.vm.memory import Memory
+from baikal.ptx.target import MAX_SHORT_GRID
 
 _VECTOR_BYTES = 16
 _WORKSPACE = struct.pack("<2I", 8, 0)
@@ -130,19 +131,21 @@ class Launcher:
         return kernel
 
     def _build(self, function: Function, usual: Kernel, launch: LaunchArgs) -> Kernel:
-        """The build that suits a launch's parameters and its shared memory, which is nearly always the usual one.
+        """The build that suits a launch's parameters, grid and shared memory, which is nearly always the usual one.
 
         Without a stray parameter the assembler may take another for the pointer, so that one is looked at in turn.
         """
         kernel, variant = usual, self._modules.variant
         fills_shared = usual.shared_bytes + launch.dynamic_bytes > self._config.open_shared_bytes
-        while (found := strays(kernel, launch.parameters, self._memory.window)) or fills_shared != variant.fills_shared:
-            variant = variant._replace(strays=tuple(sorted((*variant.strays, *found))), fills_shared=fills_shared)
+        long_grid = variant.memcheck and launch.grid.x > MAX_SHORT_GRID
+        wanted = variant._replace(fills_shared=fills_shared, long_grid=long_grid)
+        while (found := strays(kernel, launch.parameters, self._memory.window)) or variant != wanted:
+            variant = wanted._replace(strays=tuple(sorted((*variant.strays, *found))))
             if launch.cooperative:  # as many blocks must fit as the program has been promised
                 threads = math.prod(launch.block)
                 warps = warps_for(threads) * self._modules.resident_blocks(usual, threads, launch.dynamic_bytes)
                 variant = variant._replace(registers=self._config.max_registers(warps * WARP_SIZE))
-            kernel = self._modules.assemble(function, launch.block, variant)
+            kernel, wanted = self._modules.assemble(function, launch.block, variant), variant
         return kernel
 
     def _facts_of_shape(self, grid: Dim3, block: Dim3, dynamic_bytes: int, local_bytes: int) -> dict[Launch, int]:

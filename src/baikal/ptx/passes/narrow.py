@@ -15,7 +15,8 @@ to lie in the window. Such an address is followed back through sums, selections 
 
 The 64-bit instructions stay, and `remove_dead_code` drops those that served only the address. In a loop that steps a
 pointer, that leaves one 32-bit phi and one add. Either way the low half is exact, so a valid address always works. What
-an anchor gives up is that an index of 4 GiB or more wraps round; under memcheck nothing is an anchor.
+an anchor gives up is that an index of 4 GiB or more wraps round. So under memcheck it serves only the addresses whose
+indices are known to be small (see `bounds`), and all others are checked.
 
 An index added to any other base, such as a loaded pointer, lies between the two. The base's high half is compared once,
 where the base is defined. The address is computed in 32 bits, and its `screen` checks all 64 only if that has failed.
@@ -35,11 +36,14 @@ from collections.abc import Callable
 from baikal.arch.kernel import ParameterPointer, ParameterWord
 from baikal.ptx import ir
 from baikal.ptx.ir import WIDE, Function, Instruction, Operand, Value, definition
+from baikal.ptx.passes import bounds
 from baikal.ptx.passes.checks import DIFFERS
 from baikal.ptx.target import Variant
 
 _MAX_INDICES = 4
 """How far back a base is looked for. Each access adds up its indices anew."""
+_NEAR_BYTES = 1 << 30
+"""An address so near its anchor cannot wrap round into the anchor's own allocation."""
 
 
 class _Role(enum.IntFlag):
@@ -115,8 +119,6 @@ class _Roles:
     def __init__(self, function: Function, variant: Variant) -> None:
         self._strays = variant.strays
         self._roles: dict[Operand, _Role] = {}
-        if variant.memcheck:
-            return
         wide = [each for each in function.instructions() if each.results and each.results[0].kind is WIDE]
         users: defaultdict[Operand, list[Instruction]] = defaultdict(list)
         for instruction in wide:
@@ -182,8 +184,15 @@ def _indexed(wide: Operand, roles: _Roles) -> tuple[Operand, list[Operand]]:
     return wide, indices
 
 
-def _checked(request: Instruction, roles: _Roles, suspect: Callable[[Value], Value]) -> list[Instruction]:
-    """The code for an address that has no anchor. `suspect` gives the predicate that a base is outside the window.
+def _is_near(wide: Operand, roles: _Roles, variant: Variant) -> bool:
+    """Whether an anchored address is known to lie close above its anchor. One that a loop steps is not."""
+    base, indices = _indexed(wide, roles)
+    return definition(base).op == "pack" and sum(bounds.most(each, variant) for each in indices) < _NEAR_BYTES
+
+
+def _checked(request: Instruction, roles: _Roles, suspect: Callable[[Value], Value] | None) -> list[Instruction]:
+    """The code for an address that has no anchor. `suspect` gives the predicate that a base is outside the window;
+    without it, every address is checked.
 
     A small displacement is added after the check, so that the fields of a structure share one.
     """
@@ -197,7 +206,7 @@ def _checked(request: Instruction, roles: _Roles, suspect: Callable[[Value], Val
     assert isinstance(further, int)
     halves, how = (emit("low", wide), emit("high", wide)), ir.modifiers(displacement=displacement + further)
     base, indices = _indexed(wide, roles)
-    if indices and isinstance(base, Value):
+    if suspect and indices and isinstance(base, Value):
         index = functools.reduce(functools.partial(emit, "add"), [emit("low", each) for each in reversed(indices)])
         offset = emit("add", emit("screen", emit("low", base), *halves, suspect(base), how=how), index)
     else:
@@ -229,8 +238,9 @@ def narrow(function: Function, variant: Variant) -> None:
     replaced: dict[Instruction, list[Instruction]] = {}
     unanchored = []
     for request in requests:
-        if _is_anchored(roles[request.operands[0]]):
-            request.results[0].alias, replaced[request] = offset_of(request.operands[0]), []
+        address = request.operands[0]
+        if _is_anchored(roles[address]) and (not variant.memcheck or _is_near(address, roles, variant)):
+            request.results[0].alias, replaced[request] = offset_of(address), []
         else:
             unanchored.append(request)
     while pending:
@@ -263,7 +273,7 @@ def narrow(function: Function, variant: Variant) -> None:
             ]
         return suspects[source][-1].results[0]
 
-    replaced |= {request: _checked(request, roles, suspect) for request in unanchored}
+    replaced |= {request: _checked(request, roles, None if variant.memcheck else suspect) for request in unanchored}
     for block in function.blocks:
         body = [each for phi in block.phis for each in suspects.get(phi, ())]
         block.body = body + [
