@@ -4,6 +4,7 @@ import functools
 import random
 import struct
 import time
+from collections import Counter
 
 import numpy as np
 
@@ -26,6 +27,8 @@ _BLOCKS, _THREADS, _ROUNDS = 2, 64, 3
 _CONSTANTS = CODE - 0x1000
 _INPUTS, _RESULTS, _SUM, _LOCAL = 0, 0x400, 0x800, 0x1000
 _POLL_SECONDS = 0.001
+_STILL_POLLS = 2000
+"""The model's clock stands still while it only waits for a value in memory."""
 _ABORT_CYCLES = 100_000
 _TEXT = f"""
 .version 9.0
@@ -108,9 +111,11 @@ class Bench(Host):
 
     def outcome(self, most_cycles):
         """Waits for a fault, for the device to rest (NONE), or for so many cycles to pass (None)."""
-        deadline = self.get(reg.CYCLES) + most_cycles
+        deadline, polls = self.get(reg.CYCLES) + most_cycles, Counter()
         while True:
-            late, busy = self.get(reg.CYCLES) > deadline, self.get(reg.STATUS)
+            now, busy = self.get(reg.CYCLES), self.get(reg.STATUS)
+            polls[now] += 1
+            late = now > deadline or polls[now] > _STILL_POLLS
             if cause := self.get(reg.FAULT_CAUSE):
                 assert self.get(reg.INTERRUPT_STATUS) & reg.Interrupt.FAULT
                 return Cause(cause)

@@ -11,7 +11,7 @@ import pytest
 
 from baikal.arch import commands
 from baikal.arch import registers as reg
-from baikal.arch.commands import BadCommandError, DmaCommand, Flag, HostCall, Launch, List
+from baikal.arch.commands import BadCommandError, DmaCommand, Flag, HostCall, Launch, List, Wait
 from baikal.arch.config import PRESETS
 from baikal.arch.encoding import Instruction
 from baikal.arch.faults import Cause
@@ -117,6 +117,8 @@ def _judge(cause, entries, records):
     for entry in entries:
         with contextlib.suppress(BadCommandError):
             given.append(commands.unpack(entry))
+    if cause is None and any(isinstance(each, Wait) for each in given):
+        return "waiting"
     if cause is None:
         assert any(isinstance(each, DmaCommand | List) for each in given), "the device is busy for no reason"
         return "moving"
