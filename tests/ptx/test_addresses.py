@@ -127,7 +127,16 @@ def test_memcheck_adds_no_code_where_the_index_is_known_to_be_small(index, is_sm
     source = text(
         f"{start} {index} cvta.to.global.u64 d0, d0; add.u64 d0, d0, d1; ld.u32 result, [d0];", "", PARAMETERS
     )
-    assert (assemble(source, variant=ptx.Variant(memcheck=True)).code == assemble(source).code) == is_small
+    for block in (32,), (24,):
+        checked, usual = (assemble(source, block=block, variant=ptx.Variant(memcheck=each)) for each in (True, False))
+        assert (checked.code == usual.code) == is_small
+
+
+def test_memcheck_catches_a_small_index_that_would_wrap_round_the_window():
+    pointer = model().allocate(DATA).address
+    end = (pointer // (4 * GIB) + 1) * 4 * GIB
+    with rejects(pointer + 4 * GIB):
+        read(f"add.u64 d0, d0, {pointer % (4 * GIB) + 64};", end - 64, 0, True)
 
 
 def test_memcheck_catches_an_index_that_a_long_grid_takes_to_4_gib():

@@ -16,6 +16,8 @@ MIN_REGISTER_LIMIT = 24
 
 MAX_SHORT_GRID = 0xFFFF
 """The most blocks along y and z. A grid with more along x is *long*."""
+NEAR_BYTES = 1 << 30
+"""Under `memcheck`, an address that is known to lie less than this above its anchor needs no check."""
 
 Shape = tuple[int, int, int]
 

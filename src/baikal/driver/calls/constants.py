@@ -12,9 +12,9 @@ def constant_words(
     return [_value(constant, facts, symbols, parameters) % (1 << 32) for constant in kernel.constants]
 
 
-def strays(kernel: Kernel, parameters: bytes, window: int) -> list[int]:
-    """The offsets of the parameters that the kernel takes to point into the window, and that do not."""
-    return [offset for offset in kernel.anchors if not 0 <= _pointer(parameters, offset) - window < WINDOW_BYTES]
+def strays(kernel: Kernel, parameters: bytes, allowed: range) -> list[int]:
+    """The offsets of the parameters that the kernel takes for anchors, and that do not point where one may."""
+    return [offset for offset in kernel.anchors if _pointer(parameters, offset) not in allowed]
 
 
 def _pointer(parameters: bytes, offset: int) -> int:

@@ -23,7 +23,7 @@ from baikal.driver.protocol.records import Dim3, LaunchArgs
 from baikal.driver.scheduling.streams import Streams
 from baikal.driver.scheduling.work import Action, Operation
 from baikal.driver.vm.memory import Memory
-from baikal.ptx.target import MAX_SHORT_GRID
+from baikal.ptx.target import MAX_SHORT_GRID, NEAR_BYTES
 
 _VECTOR_BYTES = 16
 _WORKSPACE = struct.pack("<2I", 8, 0)
@@ -139,7 +139,9 @@ class Launcher:
         fills_shared = usual.shared_bytes + launch.dynamic_bytes > self._config.open_shared_bytes
         long_grid = variant.memcheck and launch.grid.x > MAX_SHORT_GRID
         wanted = variant._replace(fills_shared=fills_shared, long_grid=long_grid)
-        while (found := strays(kernel, launch.parameters, self._memory.window)) or variant != wanted:
+        # Under memcheck not even a small index may wrap round the end of the window.
+        allowed = range(self._memory.window, self._memory.window + WINDOW_BYTES - NEAR_BYTES * variant.memcheck)
+        while (found := strays(kernel, launch.parameters, allowed)) or variant != wanted:
             variant = wanted._replace(strays=tuple(sorted((*variant.strays, *found))))
             if launch.cooperative:  # as many blocks must fit as the program has been promised
                 threads = math.prod(launch.block)

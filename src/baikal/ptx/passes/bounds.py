@@ -40,9 +40,11 @@ def _ones(word: Operand, variant: Variant, depth: int) -> int:
     if not isinstance(word, Value):
         return ir.ones(word)
     source = word.definition
-    if not depth or source.op not in ("add", "mul", "and", "shl", "shr") or word is not source.results[0]:
+    if not depth or source.op not in ("add", "sub", "mul", "and", "shl", "shr") or word is not source.results[0]:
         return WORD_MASK
     operands: list[Operand] = [
         each if isinstance(each, int) else ir.Input(None, _ones(each, variant, depth - 1)) for each in source.operands
     ]
+    if source.op == "sub":  # `%tid.x` takes away whole rows, of which a block of one dimension has none
+        return ir.ones(operands[0]) if len(operands) == 2 and not ir.ones(operands[1]) else WORD_MASK
     return possible_ones(Instruction(source.op, [Value()], operands, source.place, source.modifiers))

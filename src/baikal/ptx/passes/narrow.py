@@ -38,12 +38,10 @@ from baikal.ptx import ir
 from baikal.ptx.ir import WIDE, Function, Instruction, Operand, Value, definition
 from baikal.ptx.passes import bounds
 from baikal.ptx.passes.checks import DIFFERS
-from baikal.ptx.target import Variant
+from baikal.ptx.target import NEAR_BYTES, Variant
 
 _MAX_INDICES = 4
 """How far back a base is looked for. Each access adds up its indices anew."""
-_NEAR_BYTES = 1 << 30
-"""An address so near its anchor cannot wrap round into the anchor's own allocation."""
 
 
 class _Role(enum.IntFlag):
@@ -187,7 +185,7 @@ def _indexed(wide: Operand, roles: _Roles) -> tuple[Operand, list[Operand]]:
 def _is_near(wide: Operand, roles: _Roles, variant: Variant) -> bool:
     """Whether an anchored address is known to lie close above its anchor. One that a loop steps is not."""
     base, indices = _indexed(wide, roles)
-    return definition(base).op == "pack" and sum(bounds.most(each, variant) for each in indices) < _NEAR_BYTES
+    return definition(base).op == "pack" and sum(bounds.most(each, variant) for each in indices) < NEAR_BYTES
 
 
 def _checked(request: Instruction, roles: _Roles, suspect: Callable[[Value], Value] | None) -> list[Instruction]:
