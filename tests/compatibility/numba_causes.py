@@ -27,8 +27,8 @@ CAUSES = (
     Cause("skipped", "[Nn]ecessary binaries|TEST_BIN_DIR|nvJitLink not", "It needs binaries that the wheel leaves out"),
     Cause(
         "skipped",
-        "conda|curand_kernel|writes are preventable|nvJitLink available",
-        "It needs another set-up: conda, cuRAND's headers, a user other than root, or no nvJitLink",
+        "conda|curand_kernel|writes are preventable|nvJitLink available|CUDA_DEBUG_POLY",
+        "It needs another set-up: conda, cuRAND's headers, a user other than root, no nvJitLink, or a Numba option",
     ),
     Cause(
         "skipped",
